@@ -1,0 +1,9 @@
+//! Types generated from `proto/`. `build.rs` lists the fields that stay undecoded bytes.
+
+// The schema also serves the text reader, so not every type is used from Rust.
+#![allow(dead_code, clippy::all)]
+
+include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+
+/// The schema as a serialised `FileDescriptorSet`, with every field at its true type.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.pb"));

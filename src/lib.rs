@@ -1,0 +1,3 @@
+//! smlint inspects and lints TensorFlow SavedModels without TensorFlow.
+
+mod format;
