@@ -1,0 +1,1 @@
+"""Records what TensorFlow's kernels do with small generated graphs."""

@@ -1,0 +1,1 @@
+"""Case generators, one module for each family of ops."""
