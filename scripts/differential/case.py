@@ -3,7 +3,7 @@
 import math
 import random
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -119,7 +119,7 @@ class Case(Graph):
             return self.data(shape, dtype)
         values: list[Any] = [self.between(low, high) for _ in range(count)]
         if dtype == "string":
-            values = [self.pick("", "a", "b", "a b", "cd e f") for _ in values]
+            values = [self.pick("", "a", "b", "a b", "cd e f") for _ in values] or [""]
         elif dtype == "bool":
             values = [value % 2 for value in values]
         elif dtype.startswith("float"):

@@ -81,6 +81,11 @@ def _with_feeds(graph: Any, feeds: dict[str, Array]) -> Any:
             node.op = "Const"
             value = tf.make_tensor_proto(feeds[node.name], node.attr["dtype"].type)
             node.attr["value"].tensor.CopyFrom(value)
+    # A call optimises its function by a configuration of its own.
+    for nodes in (fed.node, *(function.node_def for function in fed.library.function)):
+        for node in nodes:
+            if node.op.endswith("PartitionedCall"):
+                node.attr["config_proto"].s = _config()
     return fed
 
 
