@@ -1,4 +1,11 @@
 //! Bytes: where an export's files come from and how each is encoded.
 
+pub mod checkpoint;
+pub mod crc;
+pub mod model_file;
 pub mod proto;
+pub mod sniff;
+pub mod source;
+pub mod tfrecord;
+mod window;
 pub mod wire;

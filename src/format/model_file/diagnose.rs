@@ -1,0 +1,110 @@
+//! Works out what happened to a model file that does not parse.
+
+use super::Cause;
+use crate::format::sniff::{self, Impostor};
+use crate::format::source::File;
+use crate::format::wire::{self, Field};
+
+/// No sound model file starts or ends with this many zero bytes.
+const ZERO_RUN: u64 = 64;
+
+/// A better account than `found`, which is what stopped the parser, if the bytes suggest one.
+pub fn binary(file: &File, found: Cause) -> Cause {
+    if matches!(found, Cause::Io(_)) {
+        return found;
+    }
+    let Ok(head) = file.head(sniff::HEAD_BYTES) else {
+        return found;
+    };
+    if let Some(impostor) = sniff::sniff(&head) {
+        Cause::Impostor(impostor)
+    } else if sniff::is_text(&head) {
+        match other_text_message(&head) {
+            Some(cause) => cause,
+            None if matches!(
+                first_word(&head),
+                b"saved_model_schema_version" | b"meta_graphs"
+            ) =>
+            {
+                Cause::TextAsBinary
+            }
+            None => Cause::PlainText,
+        }
+    } else if head.iter().take(ZERO_RUN as usize).all(|&byte| byte == 0) {
+        Cause::ZeroFilled { from_start: true }
+    } else if has_only_crlf(&head) {
+        Cause::LineEndingsConverted
+    } else if count(&head, "\u{fffd}".as_bytes()) >= 3 {
+        Cause::Reencoded
+    } else if let Some(cause) = other_binary_message(&head) {
+        cause
+    } else if matches!(found, Cause::CutShort { .. }) && !starts_like_saved_model(&head) {
+        Cause::Damaged("it does not start as a SavedModel does".into())
+    } else if matches!(found, Cause::Damaged(_)) && ends_in_zeros(file) {
+        Cause::ZeroFilled { from_start: false }
+    } else {
+        found
+    }
+}
+
+fn starts_like_saved_model(head: &[u8]) -> bool {
+    matches!(head, [0x08] | [0x08, _] | [0x08, _, 0x12, ..] | [0x12, ..])
+}
+
+fn count(bytes: &[u8], pattern: &[u8]) -> usize {
+    let windows = bytes.windows(pattern.len());
+    windows.filter(|window| *window == pattern).count()
+}
+
+/// LF is also the tag of every message's first field, so a model has hundreds of them.
+fn has_only_crlf(head: &[u8]) -> bool {
+    let line_feeds = count(head, b"\n");
+    line_feeds >= 3 && line_feeds == count(head, b"\r\n")
+}
+
+fn ends_in_zeros(file: &File) -> bool {
+    file.read_range(file.len().saturating_sub(ZERO_RUN), ZERO_RUN)
+        .is_ok_and(|tail| tail.iter().all(|&byte| byte == 0))
+}
+
+fn first_word(text: &[u8]) -> &[u8] {
+    text.split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .find(|line| !line.is_empty() && !line.starts_with(b"#"))
+        .and_then(|line| line.split(|byte| b" \t:{<".contains(byte)).next())
+        .unwrap_or_default()
+}
+
+fn other_text_message(head: &[u8]) -> Option<Cause> {
+    match first_word(head) {
+        b"node" | b"library" | b"versions" => Some(Cause::FrozenGraph),
+        b"meta_info_def" | b"graph_def" => Some(Cause::BareMetaGraph),
+        _ => None,
+    }
+}
+
+fn other_binary_message(head: &[u8]) -> Option<Cause> {
+    match head {
+        // ONNX: an IR version, where a SavedModel has schema version 1, then a producer or a graph.
+        [0x08, 3..=20, 0x12, 0..=40, b'A'..=b'z', ..] | [0x08, 3..=20, 0x3a, ..] => {
+            Some(Cause::Impostor(Impostor::Onnx))
+        }
+        [0x0a, rest @ ..] => {
+            let mut first = rest;
+            wire::take_varint(&mut first).ok()?;
+            let is_name = |field| matches!(field, Field::Bytes(name) if sniff::is_text(name));
+            let mut fields = wire::fields(first);
+            match (fields.next(), fields.next()) {
+                // A node's name and op.
+                (Some((1, name)), Some((2, op))) if is_name(name) && is_name(op) => {
+                    Some(Cause::FrozenGraph)
+                }
+                // The op list or the tags of a meta graph.
+                _ if matches!(first, [0x12 | 0x22, ..]) => Some(Cause::BareMetaGraph),
+                (Some((1, version)), _) if is_name(version) => Some(Cause::BareMetaGraph),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads `saved_model.pb` or `saved_model.pbtxt`, leaving out big constants.
+
+mod diagnose;
+mod trim;
+mod unreadable;
+
+use std::io;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::proto::SavedModel;
+use super::source::{Export, File};
+pub use unreadable::{Cause, Unreadable};
+
+pub const BINARY_NAME: &str = "saved_model.pb";
+pub const TEXT_NAME: &str = "saved_model.pbtxt";
+
+/// Added to a `TensorProto` or `AttrValue` whose values were left out: how many bytes they took.
+pub const SKIPPED_BYTES_FIELD: u32 = 1000;
+/// Beside [`SKIPPED_BYTES_FIELD`]: where in `saved_model.pb` the values start.
+pub const SKIPPED_OFFSET_FIELD: u32 = 1001;
+/// Beside [`SKIPPED_BYTES_FIELD`]: the number of the field that held the values.
+pub const SKIPPED_FROM_FIELD: u32 = 1002;
+
+/// Protobuf parsers count bytes in a signed 32-bit integer.
+const PROTOBUF_LIMIT: u64 = i32::MAX as u64;
+
+#[derive(Debug)]
+pub struct ModelFile {
+    pub name: &'static str,
+    pub size: u64,
+    /// Has at least one meta graph.
+    pub saved_model: SavedModel,
+}
+
+/// Like TensorFlow, tries the text file only if there is no binary one, however damaged.
+pub fn read(export: &Export) -> Result<ModelFile, Unreadable> {
+    let (name, file) = match export.open(BINARY_NAME) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && export.is_file(TEXT_NAME) => {
+            (TEXT_NAME, export.open(TEXT_NAME))
+        }
+        file => (BINARY_NAME, file),
+    };
+    let read = || {
+        let file = file?;
+        Ok(ModelFile {
+            name,
+            size: file.len(),
+            saved_model: parse(name, &file)?,
+        })
+    };
+    read().map_err(|cause| Unreadable { file: name, cause })
+}
+
+fn parse(name: &str, file: &File) -> Result<SavedModel, Cause> {
+    if file.is_empty() {
+        Err(Cause::Empty)
+    } else if file.len() > PROTOBUF_LIMIT {
+        Err(Cause::TooLarge { size: file.len() })
+    } else if name == TEXT_NAME {
+        Err(Cause::Damaged("the text format is not read yet".into()))
+    } else {
+        parse_binary(file).map_err(|cause| diagnose::binary(file, cause))
+    }
+}
+
+fn parse_binary(file: &File) -> Result<SavedModel, Cause> {
+    let bytes = Bytes::from(trim::without_big_constants(file)?);
+    let saved_model =
+        SavedModel::decode(bytes).map_err(|error| Cause::Damaged(error.to_string()))?;
+    if saved_model.meta_graphs.is_empty() {
+        return Err(Cause::NoMetaGraph);
+    }
+    Ok(saved_model)
+}

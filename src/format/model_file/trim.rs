@@ -1,0 +1,213 @@
+//! Copies a binary SavedModel into memory without its big constants, reading only forwards.
+
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use super::{Cause, SKIPPED_BYTES_FIELD, SKIPPED_FROM_FIELD, SKIPPED_OFFSET_FIELD};
+use crate::format::proto::DataType;
+use crate::format::source::File;
+use crate::format::window::Window;
+use crate::format::wire::{self, WireError};
+
+const MAX_NUMERIC_BYTES: u64 = 16 << 10;
+/// Larger, since a restore op lists all its checkpoint keys in one string tensor.
+const MAX_STRING_BYTES: u64 = 8 << 20;
+const MAX_ATTR_STRING_BYTES: u64 = 1 << 20;
+/// A tag and a varint.
+const MAX_HEADER_BYTES: usize = 20;
+/// A rewritten length is padded to this width, so that it can be filled in afterwards.
+const LENGTH_BYTES: usize = 5;
+
+/// The messages on the way to a constant.
+#[derive(Clone, Copy, PartialEq)]
+enum Message {
+    SavedModel,
+    MetaGraph,
+    Graph,
+    Library,
+    Function,
+    Node,
+    AttrEntry,
+    Attr,
+    Tensor,
+}
+
+impl Message {
+    fn child(self, number: u32) -> Option<Self> {
+        Some(match (self, number) {
+            (Self::SavedModel, 2) => Self::MetaGraph,
+            (Self::MetaGraph, 2) => Self::Graph,
+            (Self::Graph, 1) | (Self::Function, 3) => Self::Node,
+            (Self::Graph, 2) => Self::Library,
+            (Self::Library, 1) => Self::Function,
+            (Self::Node, 5) => Self::AttrEntry,
+            (Self::AttrEntry, 2) => Self::Attr,
+            (Self::Attr, 8) => Self::Tensor,
+            _ => return None,
+        })
+    }
+}
+
+/// Where a field lies in the file.
+struct Span {
+    number: u32,
+    /// The value of a varint field.
+    varint: Option<u64>,
+    start: u64,
+    payload: u64,
+    end: u64,
+}
+
+impl Span {
+    fn payload_len(&self) -> u64 {
+        self.end - self.payload
+    }
+}
+
+pub fn without_big_constants(file: &File) -> Result<Vec<u8>, Cause> {
+    let mut trimmer = Trimmer {
+        window: Window::new(file.clone()),
+        size: file.len(),
+        // Pages that are never written cost nothing.
+        out: Vec::with_capacity(file.len().min(64 << 20) as usize + 1024),
+    };
+    trimmer.message(Message::SavedModel, 0, file.len())?;
+    Ok(trimmer.out)
+}
+
+struct Trimmer {
+    window: Window,
+    size: u64,
+    out: Vec<u8>,
+}
+
+impl Trimmer {
+    fn message(&mut self, message: Message, mut at: u64, end: u64) -> Result<(), Cause> {
+        if message == Message::Tensor {
+            return self.tensor(at, end);
+        }
+        while at < end {
+            let field = self.field(message, at, end)?;
+            match message.child(field.number) {
+                Some(child) if field.payload_len() > MAX_NUMERIC_BYTES => {
+                    self.descend(child, &field)?;
+                }
+                None if (message, field.number) == (Message::Attr, 2)
+                    && field.payload_len() > MAX_ATTR_STRING_BYTES =>
+                {
+                    encode_key(field.number, WireType::LengthDelimited, &mut self.out);
+                    self.out.push(0);
+                    self.mark_skipped(&field, field.payload_len());
+                }
+                _ => self.copy(&field)?,
+            }
+            at = field.end;
+        }
+        Ok(())
+    }
+
+    fn descend(&mut self, child: Message, field: &Span) -> Result<(), Cause> {
+        encode_key(field.number, WireType::LengthDelimited, &mut self.out);
+        self.out.extend([0; LENGTH_BYTES]);
+        let start = self.out.len();
+        self.message(child, field.payload, field.end)?;
+        let length = self.out.len() - start;
+        for (index, byte) in self.out[start - LENGTH_BYTES..start].iter_mut().enumerate() {
+            let more = if index + 1 < LENGTH_BYTES { 0x80 } else { 0 };
+            *byte = (length >> (7 * index)) as u8 & 0x7f | more;
+        }
+        Ok(())
+    }
+
+    fn tensor(&mut self, mut at: u64, end: u64) -> Result<(), Cause> {
+        let (mut dtype, mut has_shape) = (None, false);
+        let mut first_skipped = None;
+        let mut skipped_end = end;
+        while at < end {
+            let field = self.field(Message::Tensor, at, end)?;
+            at = field.end;
+            let is_string = dtype == Some(DataType::DtString as u64) || field.number == 8;
+            let limit = if is_string {
+                MAX_STRING_BYTES
+            } else {
+                MAX_NUMERIC_BYTES
+            };
+            let holds_values = field.number > 3;
+            if !holds_values || (first_skipped.is_none() && end - field.payload <= limit) {
+                has_shape |= field.number == 2;
+                dtype = field.varint.filter(|_| field.number == 1).or(dtype);
+                self.copy(&field)?;
+                continue;
+            }
+            // Writers put the values last, so there is no need to step through a million strings.
+            if dtype.is_some() && has_shape {
+                at = end;
+            }
+            skipped_end = at;
+            first_skipped.get_or_insert(field);
+        }
+        if let Some(first) = first_skipped {
+            self.mark_skipped(&first, skipped_end - first.payload);
+        }
+        Ok(())
+    }
+
+    fn mark_skipped(&mut self, field: &Span, bytes: u64) {
+        for (number, value) in [
+            (SKIPPED_BYTES_FIELD, bytes),
+            (SKIPPED_OFFSET_FIELD, field.payload),
+            (SKIPPED_FROM_FIELD, field.number.into()),
+        ] {
+            encode_key(number, WireType::Varint, &mut self.out);
+            encode_varint(value, &mut self.out);
+        }
+    }
+
+    fn copy(&mut self, field: &Span) -> Result<(), Cause> {
+        let out = &mut self.out;
+        let append = |bytes: &[u8]| out.extend_from_slice(bytes);
+        Ok(self.window.stream(field.start, field.end, append)?)
+    }
+
+    /// The field of `message` that starts at `start`; the message ends at `limit`.
+    fn field(&mut self, message: Message, start: u64, limit: u64) -> Result<Span, Cause> {
+        let header = self.window.peek(start, MAX_HEADER_BYTES)?;
+        let (error, needed) = match span(header, start) {
+            Ok(span) if span.end <= limit => return Ok(span),
+            Ok(span) => (WireError::Truncated, span.end),
+            Err(error) => (error, limit + 1),
+        };
+        // Only the meta graphs come at the top level, so anything else there is not a cut.
+        let is_cut = error == WireError::Truncated
+            && message == Message::SavedModel
+            && matches!(header, [0x08 | 0x12, ..]);
+        Err(if is_cut {
+            Cause::CutShort {
+                size: self.size,
+                needed,
+            }
+        } else {
+            Cause::Damaged(format!("at byte {start}, {error}"))
+        })
+    }
+}
+
+fn span(header: &[u8], start: u64) -> Result<Span, WireError> {
+    let mut rest = header;
+    let tag = u32::try_from(wire::take_varint(&mut rest)?).map_err(|_| WireError::Malformed)?;
+    let (varint, length) = match tag & 7 {
+        _ if tag >> 3 == 0 => return Err(WireError::Malformed),
+        0 => (Some(wire::take_varint(&mut rest)?), 0),
+        1 => (None, 8),
+        2 => (None, wire::take_varint(&mut rest)?),
+        5 => (None, 4),
+        _ => return Err(WireError::Malformed),
+    };
+    let payload = start + (header.len() - rest.len()) as u64;
+    Ok(Span {
+        number: tag >> 3,
+        varint,
+        start,
+        payload,
+        end: payload.checked_add(length).ok_or(WireError::Malformed)?,
+    })
+}

@@ -1,0 +1,165 @@
+//! Positioned reads. Files are never mapped, so one that shrinks gives an error, not a signal.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+/// An open file. Clones are cheap and may be read from several threads.
+#[derive(Clone, Debug)]
+pub struct File {
+    bytes: Backing,
+    len: u64,
+}
+
+#[derive(Clone, Debug)]
+enum Backing {
+    Disk(Arc<fs::File>),
+    Memory(Arc<Vec<u8>>),
+}
+
+impl File {
+    /// Opens a regular file. Anything else is refused unopened, as opening a pipe can block.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            return Err(io::Error::new(
+                io::ErrorKind::IsADirectory,
+                "it is a folder, not a file",
+            ));
+        }
+        if !metadata.is_file() {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "it is a pipe, socket or device, not a regular file",
+            ));
+        }
+        let file = fs::File::open(path)?;
+        Ok(Self {
+            len: file.metadata()?.len(),
+            bytes: Backing::Disk(Arc::new(file)),
+        })
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self {
+            len: bytes.len() as u64,
+            bytes: Backing::Memory(Arc::new(bytes)),
+        }
+    }
+
+    /// The size when it was opened.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.check_range(offset, buffer.len() as u64)?;
+        match &self.bytes {
+            Backing::Disk(file) => read_disk(file, buffer, offset),
+            Backing::Memory(bytes) => {
+                buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
+                Ok(())
+            }
+        }
+    }
+
+    pub fn read_range(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+        self.check_range(offset, len)?;
+        let mut bytes = vec![0; usize::try_from(len).map_err(io::Error::other)?];
+        self.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    /// The first `len` bytes, or all of a shorter file.
+    pub fn head(&self, len: u64) -> io::Result<Vec<u8>> {
+        self.read_range(0, len.min(self.len))
+    }
+
+    pub fn read_all(&self, limit: u64) -> io::Result<Vec<u8>> {
+        if self.len > limit {
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it has {} bytes, over the limit of {limit}", self.len),
+            ));
+        }
+        self.read_range(0, self.len)
+    }
+
+    /// An unbuffered reader from the start of the file.
+    pub fn reader(&self) -> Reader {
+        Reader {
+            file: self.clone(),
+            position: 0,
+        }
+    }
+
+    fn check_range(&self, offset: u64, len: u64) -> io::Result<()> {
+        match offset.checked_add(len) {
+            Some(end) if end <= self.len => Ok(()),
+            _ => Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                format!("it ends after {} bytes", self.len),
+            )),
+        }
+    }
+}
+
+fn read_disk(file: &fs::File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        #[cfg(unix)]
+        let result = std::os::unix::fs::FileExt::read_at(file, buffer, offset);
+        #[cfg(windows)]
+        let result = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
+        match result {
+            Ok(0) => {
+                return Err(io::Error::new(
+                    io::ErrorKind::UnexpectedEof,
+                    "it shrank while it was being read",
+                ));
+            }
+            Ok(count) => {
+                buffer = &mut buffer[count..];
+                offset += count as u64;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// A [`File`] with a position.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    file: File,
+    position: u64,
+}
+
+impl io::Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.file.len.saturating_sub(self.position);
+        let count = left.min(buffer.len() as u64) as usize;
+        if count > 0 {
+            self.file
+                .read_exact_at(&mut buffer[..count], self.position)?;
+            self.position += count as u64;
+        }
+        Ok(count)
+    }
+}
+
+impl io::Seek for Reader {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            io::SeekFrom::Start(offset) => Some(offset),
+            io::SeekFrom::End(delta) => self.file.len.checked_add_signed(delta),
+            io::SeekFrom::Current(delta) => self.position.checked_add_signed(delta),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

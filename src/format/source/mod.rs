@@ -1,0 +1,142 @@
+//! The files of one export, wherever they lie.
+
+mod file;
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+pub use file::File;
+
+/// One SavedModel's folder. Names in it are relative and use `/`.
+#[derive(Clone, Debug)]
+pub struct Export {
+    label: Arc<str>,
+    place: Place,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Folder(PathBuf),
+}
+
+/// A file or folder in an export.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub name: String,
+    /// Zero for a folder.
+    pub size: u64,
+    pub is_dir: bool,
+}
+
+impl Export {
+    pub fn folder(path: &Path) -> Self {
+        Self {
+            label: path.to_string_lossy().into(),
+            place: Place::Folder(path.to_owned()),
+        }
+    }
+
+    /// The path as the user gave it.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// The folder on disk, unless the export lies in an archive.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Folder(root) => Some(root),
+        }
+    }
+
+    pub fn open(&self, relative: &str) -> io::Result<File> {
+        let relative = inside(relative)?;
+        match &self.place {
+            Place::Folder(root) => File::open(&root.join(relative)),
+        }
+    }
+
+    /// A whole file, unless it is larger than `limit` bytes.
+    pub fn read(&self, relative: &str, limit: u64) -> io::Result<Vec<u8>> {
+        self.open(relative)?.read_all(limit)
+    }
+
+    /// The size of a regular file.
+    pub fn size(&self, relative: &str) -> Option<u64> {
+        let relative = inside(relative).ok()?;
+        match &self.place {
+            Place::Folder(root) => {
+                let metadata = fs::metadata(root.join(relative)).ok()?;
+                metadata.is_file().then_some(metadata.len())
+            }
+        }
+    }
+
+    pub fn is_file(&self, relative: &str) -> bool {
+        self.size(relative).is_some()
+    }
+
+    pub fn is_dir(&self, relative: &str) -> bool {
+        inside(relative).is_ok_and(|relative| match &self.place {
+            Place::Folder(root) => root.join(relative).is_dir(),
+        })
+    }
+
+    /// What a folder holds, by name; nothing if there is no such folder. `""` is the export itself.
+    pub fn list(&self, relative: &str) -> Vec<Entry> {
+        let Ok(relative) = inside(relative) else {
+            return Vec::new();
+        };
+        let mut entries = match &self.place {
+            Place::Folder(root) => list_folder(&root.join(relative)),
+        };
+        entries.sort();
+        entries
+    }
+
+    /// The bytes in all files at any depth. Links to folders are not followed.
+    pub fn total_size(&self) -> u64 {
+        match &self.place {
+            Place::Folder(root) => walkdir::WalkDir::new(root)
+                .into_iter()
+                .filter_map(|entry| fs::metadata(entry.ok()?.path()).ok())
+                .filter(fs::Metadata::is_file)
+                .fold(0, |total, file| total.saturating_add(file.len())),
+        }
+    }
+}
+
+fn list_folder(folder: &Path) -> Vec<Entry> {
+    let describe = |entry: fs::DirEntry| {
+        // A dangling link is listed as an empty file.
+        let target = fs::metadata(entry.path()).ok();
+        Entry {
+            name: entry.file_name().to_string_lossy().into_owned(),
+            is_dir: target.as_ref().is_some_and(fs::Metadata::is_dir),
+            size: target
+                .filter(fs::Metadata::is_file)
+                .map_or(0, |file| file.len()),
+        }
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(describe).collect()
+}
+
+/// `relative` without `.` and `..`, provided it stays inside the export.
+fn inside(relative: &str) -> io::Result<String> {
+    let mut parts = Vec::new();
+    for component in Path::new(relative).components() {
+        match component {
+            Component::Normal(part) => parts.push(part.to_string_lossy()),
+            Component::CurDir => {}
+            Component::ParentDir if parts.pop().is_some() => {}
+            _ => {
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidInput,
+                    "the name leads out of the export",
+                ));
+            }
+        }
+    }
+    Ok(parts.join("/"))
+}
