@@ -5,7 +5,7 @@ import random
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +15,7 @@ from .graph import Graph, Input, Tensor
 
 T = TypeVar("T")
 Shape = list[int]
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Fill = Callable[[Shape], Array]
 
 SIZES = [0] + [1] * 5 + [2] * 7 + [3] * 6 + [4] * 3 + [5] * 2
@@ -49,6 +49,8 @@ class Case(Graph):
         self.feeds: list[Feed] = []
         self.fetches: list[str] = []
         self.deterministic = True
+        # Some kernels read the first size of a feed unchecked, which for a scalar is stale memory.
+        self.allows_stray_scalars = True
         self.shows_values = self.chance(0.65)
         self.wants_fault = self.chance(0.58)
 

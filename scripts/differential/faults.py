@@ -1,7 +1,5 @@
 """Spoils one feed of a valid case. TensorFlow decides whether the result still runs."""
 
-import math
-
 from .case import Case, Feed, Shape, cycle
 
 
@@ -9,10 +7,10 @@ def spoil(case: Case) -> None:
     if not case.feeds:
         return
     feed = case.pick(*case.feeds)
-    if feed.steers and math.prod(feed.shape) and case.chance(0.55):
+    if feed.steers and 0 not in feed.shape and case.chance(0.55):
         _change_value(case, feed)
-    else:
-        feed.shape = _nearby_shape(case, feed.shape)
+    elif (shape := _nearby_shape(case, feed.shape)) or case.allows_stray_scalars:
+        feed.shape = shape
 
 
 def _change_value(case: Case, feed: Feed) -> None:

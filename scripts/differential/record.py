@@ -13,13 +13,14 @@ from .case import Case, Family
 from .faults import spoil
 from .kernels import Dropped, observe
 
-ATTEMPTS_PER_CASE = 4
+ATTEMPTS_PER_CASE = 5
+MOST_FAILING = 0.45
 PATIENCE_SECONDS = 60
 MEMORY_LIMIT = 4 << 30
 
 
 class BrokenGenerator(Exception):
-    """A generator raised an exception, or made no case that could be kept."""
+    """A generator raised an exception, or made no case that runs."""
 
 
 def record_family(name: str, verbose: bool) -> list[str]:
@@ -28,23 +29,12 @@ def record_family(name: str, verbose: bool) -> list[str]:
     numbers: Counter[str] = Counter()
     problems: list[str] = []
     worker = Worker(family)
-    for entry, (op, count, generator) in enumerate(family.entries):
-        records: dict[str, None] = {}
-        for attempt in range(count * ATTEMPTS_PER_CASE):
-            # Each case has its own seed, so editing one generator leaves the others' cases alone.
-            seed = f"{op}/{generator.__name__}/{attempt}"
-            verdict, text = worker.ask(entry, seed)
-            if verdict == "kept":
-                records[text] = None
-            elif verdict == "bug":
-                problems.append(f"{seed}: {text}")
-                break
-            elif verbose:
-                print(f"dropped {seed}: {' '.join(text.split())[:240] or verdict}")
-            if len(records) == count:
-                break
-        if not records:
-            problems.append(f"every case of {op} was dropped; see --verbose")
+    for entry, (op, _, _) in enumerate(family.entries):
+        try:
+            records = _collect(worker, entry, verbose)
+        except BrokenGenerator as error:
+            problems.append(str(error))
+            continue
         for text in records:
             lines.append(f'{{"name":"{op}/{numbers[op]}",{text[1:]}')
             numbers[op] += 1
@@ -52,6 +42,30 @@ def record_family(name: str, verbose: bool) -> list[str]:
     if problems:
         raise BrokenGenerator("\n".join(f"{name}: {problem}" for problem in problems))
     return lines
+
+
+def _collect(worker: "Worker", entry: int, verbose: bool) -> list[str]:
+    """Distinct records from one generator, of which a limited share fail."""
+    op, count, generator = worker.family.entries[entry]
+    records: list[str] = []
+    failing = 0
+    for attempt in range(count * ATTEMPTS_PER_CASE):
+        # Each case has its own seed, so editing one generator leaves the others' cases alone.
+        seed = f"{op}/{generator.__name__}/{attempt}"
+        verdict, text = worker.ask(entry, seed)
+        if verdict == "bug":
+            raise BrokenGenerator(f"{seed}: {text}")
+        if verdict not in ("runs", "fails"):
+            if verbose:
+                print(f"dropped {seed}: {' '.join(text.split())[:240] or verdict}")
+        elif text not in records and (verdict == "runs" or failing < count * MOST_FAILING):
+            records.append(text)
+            failing += verdict == "fails"
+        if len(records) == count:
+            break
+    if failing == len(records):
+        raise BrokenGenerator(f"no case of {op} runs; see --verbose")
+    return records
 
 
 class Worker:
@@ -73,7 +87,7 @@ class Worker:
         self.pipe.close()
 
     def ask(self, entry: int, seed: str) -> tuple[str, str]:
-        """A verdict (kept, dropped, bug, crash or hang), with the record or the reason."""
+        """A verdict (runs, fails, dropped, bug, crash or hang), with the record or the reason."""
         self.pipe.send((entry, seed))
         try:
             verdict, text = self.pipe.recv() if self.pipe.poll(PATIENCE_SECONDS) else ("hang", "")
@@ -97,7 +111,9 @@ def _serve(family: Family, pipe: Connection) -> None:
             generator(case)
             if case.wants_fault:
                 spoil(case)
-            pipe.send(("kept", json.dumps(observe(case), separators=(",", ":"), allow_nan=False)))
+            record = observe(case)
+            text = json.dumps(record, separators=(",", ":"), allow_nan=False)
+            pipe.send(("fails" if "error" in record else "runs", text))
         except Dropped as reason:
             pipe.send(("dropped", str(reason)))
         except Exception:

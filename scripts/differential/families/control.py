@@ -191,7 +191,7 @@ def assertion(c: Case) -> None:
     rows, width = _matrix(c)
     c.data([c.usually(rows, rows + 1), width])
     limit = c.between(1, 4)
-    check = c.pick(
+    check: Callable[[Any, Any], Any] = c.pick(
         lambda x, y: tf.debugging.assert_equal(tf.shape(x), tf.shape(y)),
         lambda x, y: tf.debugging.assert_equal(tf.shape(x)[0], tf.shape(y)[0]),
         lambda x, y: tf.debugging.assert_less_equal(tf.shape(x)[0], limit),

@@ -41,7 +41,7 @@ def crop_and_resize(c: Case) -> None:
 @cases("ExtractGlimpse ExtractGlimpseV2", 10)
 def glimpse(c: Case) -> None:
     shape = c.full_shape(4, 4)
-    c.emit(c.data(shape), c.known(c.full_shape(2, 2)), c.data([shape[0], 2]), noise="zero")
+    c.emit(c.data(shape), c.known(c.full_shape(2, 2)), c.data([shape[0], 2]), uniform_noise=False, noise="zero")
 
 
 @cases("ImageProjectiveTransformV2 ImageProjectiveTransformV3", 14)

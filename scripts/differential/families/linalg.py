@@ -12,7 +12,7 @@ cases = Family()
 EQUATIONS = """ij,jk->ik abc,cd->abd abc,cde->abde abcd,cde->abe aecd,abcd->acbe acbe,aecd->abcd
     bij,bjk->bik ...ij,...jk->...ik ...i,ij->...j i...,i...->... b...d,de->b...e i,i-> i,j->ij
     ij,ij->i ii->i ii-> ij->ji ijk->j ...ii->...i ...ij->...ji i->ii ,i->i ab,c->b ...,...->...
-    iij,jk->ik""".split()
+    iij,jk->ik"""
 
 
 def _identities(shape: Shape) -> Array:
@@ -51,7 +51,7 @@ def batch_matmul(c: Case) -> None:
 
 @cases("Einsum", 150)
 def einsum(c: Case) -> None:
-    equation = c.pick(*EQUATIONS)
+    equation = c.pick(*EQUATIONS.split())
     if c.chance(0.2):
         terms = ["".join(c.rng.sample("abcd", c.between(1, 3))) for _ in range(2)]
         labels = sorted(set("".join(terms)))

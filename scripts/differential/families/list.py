@@ -148,7 +148,7 @@ def _array(c: Case, count: int, element: Shape) -> list[Tensor]:
 
 @cases("TensorArrayV3 TensorArrayWriteV3 TensorArrayConcatV3", 22)
 def write(c: Case) -> None:
-    count, element = c.between(0, 3), c.shape(c.op == "TensorArrayConcatV3", 2)
+    count, element = c.between(c.op == "TensorArrayWriteV3", 3), c.shape(c.op == "TensorArrayConcatV3", 2)
     handle, flow = _array(c, count, element)
     for at in c.permutation(count):
         flow = c.one("TensorArrayWriteV3", handle, c.known(at), c.small(element), flow)

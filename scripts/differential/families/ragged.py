@@ -29,6 +29,7 @@ def range_(c: Case) -> None:
 
 @cases("RaggedTensorToTensor", 64)
 def to_tensor(c: Case) -> None:
+    c.allows_stray_scalars = False
     rows, depth, inner = c.size(), c.pick(1, 1, 2), c.full_shape(0, 1)
     if c.chance(0.6):
         partitions, count = _splits(c, rows, depth)
@@ -63,7 +64,7 @@ def through_variant(c: Case) -> None:
     splits, count = _splits(c, c.between(1, 3), depth)
     values = c.data([count, *c.full_shape(0, 1)])
     encoded = c.one("RaggedTensorToVariant", splits, values, batched_input=batched)
-    ranks = {"input_ragged_rank": depth - batched, "output_ragged_rank": depth}
+    ranks: dict[str, Any] = {"input_ragged_rank": depth - batched, "output_ragged_rank": depth}
     parts = c.add("RaggedTensorFromVariant", encoded, Tvalues="float32", **ranks)
     c.fetch(c.one("Shape", encoded), *parts)
 

@@ -81,6 +81,8 @@ def gather_nd(c: Case) -> None:
     5,
 )
 def scatter(c: Case) -> None:
+    # Given too few updates, the resource kernels read past their end.
+    c.deterministic = not c.wants_fault
     shape, outer = c.full_shape(1, 3), c.shape(0, 2)
     _update(c, shape, c.below(shape[0], outer), c.data([] if c.chance(0.2) else outer + shape[1:]))
 
@@ -91,6 +93,7 @@ def scatter(c: Case) -> None:
     8,
 )
 def scatter_nd(c: Case) -> None:
+    c.allows_stray_scalars = False
     shape, outer = c.full_shape(1, 3), c.shape(1, 2)
     depth = c.between(1, len(shape))
     _update(c, shape, c.coordinates(shape[:depth], outer), c.data(outer + shape[depth:]))
