@@ -6,6 +6,7 @@ pub mod model_file;
 pub mod proto;
 pub mod sniff;
 pub mod source;
+pub mod text_proto;
 pub mod tfrecord;
 mod window;
 pub mod wire;

@@ -10,7 +10,7 @@ const ZERO_RUN: u64 = 64;
 
 /// A better account than `found`, which is what stopped the parser, if the bytes suggest one.
 pub fn binary(file: &File, found: Cause) -> Cause {
-    if matches!(found, Cause::Io(_)) {
+    if matches!(found, Cause::Io(_) | Cause::OverLimit { .. }) {
         return found;
     }
     let Ok(head) = file.head(sniff::HEAD_BYTES) else {
@@ -30,7 +30,7 @@ pub fn binary(file: &File, found: Cause) -> Cause {
             }
             None => Cause::PlainText,
         }
-    } else if head.iter().take(ZERO_RUN as usize).all(|&byte| byte == 0) {
+    } else if starts_with_zeros(&head) {
         Cause::ZeroFilled { from_start: true }
     } else if has_only_crlf(&head) {
         Cause::LineEndingsConverted
@@ -45,6 +45,24 @@ pub fn binary(file: &File, found: Cause) -> Cause {
     } else {
         found
     }
+}
+
+/// What a text file is, if its first bytes show that it is not a SavedModel.
+pub fn text(file: &File) -> Option<Cause> {
+    let head = file.head(sniff::HEAD_BYTES).ok()?;
+    if let Some(impostor) = sniff::sniff(&head) {
+        Some(Cause::Impostor(impostor))
+    } else if starts_with_zeros(&head) {
+        Some(Cause::ZeroFilled { from_start: true })
+    } else if starts_like_saved_model(&head) {
+        Some(Cause::BinaryAsText)
+    } else {
+        other_text_message(&head)
+    }
+}
+
+fn starts_with_zeros(head: &[u8]) -> bool {
+    head.iter().take(ZERO_RUN as usize).all(|&byte| byte == 0)
 }
 
 fn starts_like_saved_model(head: &[u8]) -> bool {

@@ -11,6 +11,7 @@ use prost::Message;
 
 use super::proto::SavedModel;
 use super::source::{Export, File};
+use super::text_proto::{self, Unknown};
 pub use unreadable::{Cause, Unreadable};
 
 pub const BINARY_NAME: &str = "saved_model.pb";
@@ -59,10 +60,20 @@ fn parse(name: &str, file: &File) -> Result<SavedModel, Cause> {
     } else if file.len() > PROTOBUF_LIMIT {
         Err(Cause::TooLarge { size: file.len() })
     } else if name == TEXT_NAME {
-        Err(Cause::Damaged("the text format is not read yet".into()))
+        parse_text(file)
     } else {
         parse_binary(file).map_err(|cause| diagnose::binary(file, cause))
     }
+}
+
+fn parse_text(file: &File) -> Result<SavedModel, Cause> {
+    if let Some(cause) = diagnose::text(file) {
+        return Err(cause);
+    }
+    let text = file.read_all(PROTOBUF_LIMIT)?;
+    let wire = text_proto::to_wire(&text, "tensorflow.SavedModel", Unknown::Skip)?;
+    drop(text);
+    parse_binary(&File::from_bytes(wire))
 }
 
 fn parse_binary(file: &File) -> Result<SavedModel, Cause> {

@@ -12,6 +12,9 @@ const MAX_NUMERIC_BYTES: u64 = 16 << 10;
 /// Larger, since a restore op lists all its checkpoint keys in one string tensor.
 const MAX_STRING_BYTES: u64 = 8 << 20;
 const MAX_ATTR_STRING_BYTES: u64 = 1 << 20;
+/// Once large string tensors have taken this much in all, further ones are held to the attribute limit.
+const STRING_BUDGET: u64 = 24 << 20;
+const MAX_KEPT_BYTES: usize = 512 << 20;
 /// A tag and a varint.
 const MAX_HEADER_BYTES: usize = 20;
 /// A rewritten length is padded to this width, so that it can be filled in afterwards.
@@ -67,6 +70,7 @@ pub fn without_big_constants(file: &File) -> Result<Vec<u8>, Cause> {
     let mut trimmer = Trimmer {
         window: Window::new(file.clone()),
         size: file.len(),
+        large_tensor_bytes: 0,
         // Pages that are never written cost nothing.
         out: Vec::with_capacity(file.len().min(64 << 20) as usize + 1024),
     };
@@ -77,6 +81,7 @@ pub fn without_big_constants(file: &File) -> Result<Vec<u8>, Cause> {
 struct Trimmer {
     window: Window,
     size: u64,
+    large_tensor_bytes: u64,
     out: Vec<u8>,
 }
 
@@ -120,16 +125,17 @@ impl Trimmer {
 
     fn tensor(&mut self, mut at: u64, end: u64) -> Result<(), Cause> {
         let (mut dtype, mut has_shape) = (None, false);
+        let size = end - at;
         let mut first_skipped = None;
         let mut skipped_end = end;
         while at < end {
             let field = self.field(Message::Tensor, at, end)?;
             at = field.end;
             let is_string = dtype == Some(DataType::DtString as u64) || field.number == 8;
-            let limit = if is_string {
-                MAX_STRING_BYTES
-            } else {
-                MAX_NUMERIC_BYTES
+            let limit = match is_string {
+                false => MAX_NUMERIC_BYTES,
+                true if self.large_tensor_bytes < STRING_BUDGET => MAX_STRING_BYTES,
+                true => MAX_ATTR_STRING_BYTES,
             };
             let holds_values = field.number > 3;
             if !holds_values || (first_skipped.is_none() && end - field.payload <= limit) {
@@ -147,6 +153,8 @@ impl Trimmer {
         }
         if let Some(first) = first_skipped {
             self.mark_skipped(&first, skipped_end - first.payload);
+        } else {
+            self.large_tensor_bytes += size;
         }
         Ok(())
     }
@@ -163,6 +171,11 @@ impl Trimmer {
     }
 
     fn copy(&mut self, field: &Span) -> Result<(), Cause> {
+        if self.out.len() as u64 + (field.end - field.start) > MAX_KEPT_BYTES as u64 {
+            return Err(Cause::OverLimit {
+                limit: MAX_KEPT_BYTES,
+            });
+        }
         let out = &mut self.out;
         let append = |bytes: &[u8]| out.extend_from_slice(bytes);
         Ok(self.window.stream(field.start, field.end, append)?)

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::format::sniff::Impostor;
+use crate::format::text_proto::SyntaxError;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file} {cause}")]
@@ -50,12 +51,11 @@ pub enum Cause {
     TooLarge { size: u64 },
     #[error("holds no meta graph")]
     NoMetaGraph,
-    #[error("has a syntax error at line {line}, column {column}: {problem}")]
-    Syntax {
-        line: usize,
-        column: usize,
-        problem: String,
-    },
+    #[error("has a syntax error at {0}")]
+    Syntax(#[from] SyntaxError),
+    /// TensorFlow may well load it.
+    #[error("holds more than {limit} bytes of graph, which is more than smlint reads")]
+    OverLimit { limit: usize },
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error("is damaged: {0}")]
