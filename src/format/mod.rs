@@ -6,6 +6,8 @@ pub mod model_file;
 pub mod proto;
 pub mod sniff;
 pub mod source;
+#[cfg(test)]
+mod testing;
 pub mod text_proto;
 pub mod tfrecord;
 mod window;

@@ -4,10 +4,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
+use super::inflate::{Inflated, cut_short};
+
+/// Large enough that handing out the work costs nothing.
+const SMALLEST_RUN: u64 = 16 << 20;
+
 /// An open file. Clones are cheap and may be read from several threads.
 #[derive(Clone, Debug)]
 pub struct File {
     bytes: Backing,
+    /// Where in `bytes` this file starts.
+    start: u64,
     len: u64,
 }
 
@@ -15,6 +22,7 @@ pub struct File {
 enum Backing {
     Disk(Arc<fs::File>),
     Memory(Arc<Vec<u8>>),
+    Inflated(Arc<Inflated>),
 }
 
 impl File {
@@ -22,10 +30,7 @@ impl File {
     pub fn open(path: &Path) -> io::Result<Self> {
         let metadata = fs::metadata(path)?;
         if metadata.is_dir() {
-            return Err(io::Error::new(
-                io::ErrorKind::IsADirectory,
-                "it is a folder, not a file",
-            ));
+            return Err(is_a_folder());
         }
         if !metadata.is_file() {
             return Err(io::Error::new(
@@ -35,6 +40,7 @@ impl File {
         }
         let file = fs::File::open(path)?;
         Ok(Self {
+            start: 0,
             len: file.metadata()?.len(),
             bytes: Backing::Disk(Arc::new(file)),
         })
@@ -42,8 +48,42 @@ impl File {
 
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self {
+            start: 0,
             len: bytes.len() as u64,
             bytes: Backing::Memory(Arc::new(bytes)),
+        }
+    }
+
+    pub(super) fn inflated(stream: Arc<Inflated>, start: u64, len: u64) -> Self {
+        Self {
+            bytes: Backing::Inflated(stream),
+            start,
+            len,
+        }
+    }
+
+    /// A part of this file, as a file of its own.
+    pub(super) fn slice(&self, offset: u64, len: u64) -> io::Result<Self> {
+        self.check_range(offset, len)?;
+        Ok(Self {
+            bytes: self.bytes.clone(),
+            start: self.start + offset,
+            len,
+        })
+    }
+
+    pub(super) fn is_compressed(&self) -> bool {
+        matches!(self.bytes, Backing::Inflated(_))
+    }
+
+    /// How much each thread should read in one run, if several share this file.
+    pub fn run_bytes(&self) -> u64 {
+        match &self.bytes {
+            Backing::Inflated(stream) => {
+                let wasted = stream.seek_cost(self.start + self.len);
+                wasted.saturating_mul(8).max(SMALLEST_RUN)
+            }
+            Backing::Disk(_) | Backing::Memory(_) => SMALLEST_RUN,
         }
     }
 
@@ -56,15 +96,29 @@ impl File {
         self.len == 0
     }
 
-    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.check_range(offset, buffer.len() as u64)?;
+    /// Fills `buffer`, or as much of it as the file holds from `offset`.
+    pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let count = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        if count == 0 {
+            return Ok(0);
+        }
+        let (buffer, offset) = (&mut buffer[..count], self.start + offset);
         match &self.bytes {
-            Backing::Disk(file) => read_disk(file, buffer, offset),
-            Backing::Memory(bytes) => {
-                buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
-                Ok(())
+            Backing::Disk(file) => read_disk(file, buffer, offset)?,
+            Backing::Memory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..count]),
+            Backing::Inflated(stream) => {
+                return Ok(stream.read_at(buffer, offset)?.saturating_sub(offset) as usize);
             }
         }
+        Ok(count)
+    }
+
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.check_range(offset, buffer.len() as u64)?;
+        if self.read_at(buffer, offset)? < buffer.len() {
+            return Err(cut_short());
+        }
+        Ok(())
     }
 
     pub fn read_range(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
@@ -108,6 +162,10 @@ impl File {
     }
 }
 
+pub(super) fn is_a_folder() -> io::Error {
+    io::Error::new(io::ErrorKind::IsADirectory, "it is a folder, not a file")
+}
+
 fn read_disk(file: &fs::File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
     while !buffer.is_empty() {
         #[cfg(unix)]
@@ -141,13 +199,8 @@ pub struct Reader {
 
 impl io::Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.file.len.saturating_sub(self.position);
-        let count = left.min(buffer.len() as u64) as usize;
-        if count > 0 {
-            self.file
-                .read_exact_at(&mut buffer[..count], self.position)?;
-            self.position += count as u64;
-        }
+        let count = self.file.read_at(buffer, self.position)?;
+        self.position += count as u64;
         Ok(count)
     }
 }

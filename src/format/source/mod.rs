@@ -1,12 +1,17 @@
 //! The files of one export, wherever they lie.
 
+mod archive;
 mod file;
+mod inflate;
+mod tree;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+pub use archive::{ArchiveError, exports_in_archive, is_archive_name, search_archive};
 pub use file::File;
+use tree::{Member, Tree};
 
 /// One SavedModel's folder. Names in it are relative and use `/`.
 #[derive(Clone, Debug)]
@@ -18,6 +23,7 @@ pub struct Export {
 #[derive(Clone, Debug)]
 enum Place {
     Folder(PathBuf),
+    Archive { tree: Arc<Tree>, root: String },
 }
 
 /// A file or folder in an export.
@@ -46,6 +52,7 @@ impl Export {
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
             Place::Folder(root) => Some(root),
+            Place::Archive { .. } => None,
         }
     }
 
@@ -53,6 +60,10 @@ impl Export {
         let relative = inside(relative)?;
         match &self.place {
             Place::Folder(root) => File::open(&root.join(relative)),
+            Place::Archive { tree, root } => tree
+                .get(&format!("{root}/{relative}"))
+                .ok_or(io::ErrorKind::NotFound)?
+                .open(),
         }
     }
 
@@ -69,6 +80,7 @@ impl Export {
                 let metadata = fs::metadata(root.join(relative)).ok()?;
                 metadata.is_file().then_some(metadata.len())
             }
+            Place::Archive { tree, root } => tree.get(&format!("{root}/{relative}"))?.size(),
         }
     }
 
@@ -79,6 +91,10 @@ impl Export {
     pub fn is_dir(&self, relative: &str) -> bool {
         inside(relative).is_ok_and(|relative| match &self.place {
             Place::Folder(root) => root.join(relative).is_dir(),
+            Place::Archive { tree, root } => matches!(
+                tree.get(&format!("{root}/{relative}")),
+                Some(Member::Folder)
+            ),
         })
     }
 
@@ -89,6 +105,7 @@ impl Export {
         };
         let mut entries = match &self.place {
             Place::Folder(root) => list_folder(&root.join(relative)),
+            Place::Archive { tree, root } => tree.list(&format!("{root}/{relative}")),
         };
         entries.sort();
         entries
@@ -102,6 +119,10 @@ impl Export {
                 .filter_map(|entry| fs::metadata(entry.ok()?.path()).ok())
                 .filter(fs::Metadata::is_file)
                 .fold(0, |total, file| total.saturating_add(file.len())),
+            Place::Archive { tree, root } => tree
+                .walk(root)
+                .filter_map(|(name, _)| self.size(name))
+                .fold(0, u64::saturating_add),
         }
     }
 }
