@@ -10,7 +10,8 @@ The steps need different environments:
     transformers  tensorflow 2.21, tf-keras, transformers 4
     trace         torch 1.8.1, torchvision 0.9.1, timm 0.4.12; writes the ONNX files for the next two steps
     onnx-tf       tensorflow 2.4.1, tensorflow-addons 0.13, onnx 1.9, onnx-tf 1.8
-    onnx2tf       tensorflow 2.21, tf-keras, onnx, onnx2tf 1.26, onnx_graphsurgeon, sng4onnx, onnxruntime, psutil
+    onnx2tf       tensorflow 2.21, tf-keras, onnx, onnx2tf 1.26, onnx_graphsurgeon, sng4onnx, onnxruntime, psutil,
+                  and onnxsim on the PATH
     record        tensorflow 2.21
 """
 
@@ -49,6 +50,7 @@ class Transformer:
     changes: dict[str, Any] = field(default_factory=dict)
     other: int = 12
     shapes: dict[str, str] = field(default_factory=dict)
+    never_runs: bool = False
 
 
 @dataclass
@@ -73,6 +75,7 @@ KERAS = {
     "keras3-xception-any-size": Application("Xception", None, keras3=True, other=101),
     "keras3-nasnet-mobile": Application("NASNetMobile", 224, keras3=True),
 }
+AUDIO = {"input_features": "B,80,3000"}
 IMAGE = {"pixel_values": "B,3,224,224"}
 TRANSFORMERS = {
     "hf-bert": Transformer("TFBertForSequenceClassification"),
@@ -89,8 +92,14 @@ TRANSFORMERS = {
         },
     ),
     "hf-vit": Transformer("TFViTForImageClassification", shapes=IMAGE),
-    "hf-whisper": Transformer("TFWhisperForConditionalGeneration", shapes={"input_features": "B,80,3000"}),
-    "hf-swin": Transformer("TFSwinForImageClassification", shapes=IMAGE),
+    "hf-whisper": Transformer("TFWhisperForConditionalGeneration", {"use_cache": False}, shapes=AUDIO),
+    # Stacks the decoder's cache with the encoder's, which is longer.
+    "hf-whisper-cache": Transformer("TFWhisperForConditionalGeneration", shapes=AUDIO, never_runs=True),
+    "hf-swin": Transformer(
+        "TFSwinForImageClassification", {"image_size": 256, "window_size": 8}, shapes={"pixel_values": "B,3,256,256"}
+    ),
+    # Fails on an integer division by zero in its last stage.
+    "hf-swin-window-7": Transformer("TFSwinForImageClassification", shapes=IMAGE, never_runs=True),
     "hf-deberta": Transformer(
         "TFDebertaForSequenceClassification", {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]}
     ),
@@ -125,7 +134,7 @@ def export_keras(spec: Application) -> None:
     if spec.keras3:
         model.export("model", verbose=False)
     else:
-        model.save("model", save_traces=False)
+        model.save("model")
 
 
 def export_transformer(spec: Transformer) -> None:
@@ -179,10 +188,16 @@ def convert_with_onnx_tf(_: Traced) -> None:
     import onnx
     from onnx_tf.backend import prepare
 
-    prepare(onnx.load(ONNX_FILE)).export_graph("model")
+    network = onnx.load(ONNX_FILE)
+    # onnx-tf lacks torch's resize mode, which differs from half_pixel only for an output of one pixel.
+    for node in network.graph.node:
+        for attribute in node.attribute:
+            if attribute.s == b"pytorch_half_pixel":
+                attribute.s = b"half_pixel"
+    prepare(network).export_graph("model")
 
 
-def convert_with_onnx2tf(_: Traced) -> None:
+def convert_with_onnx2tf(spec: Traced) -> None:
     import numpy as np
     import onnx2tf
 
@@ -191,17 +206,20 @@ def convert_with_onnx2tf(_: Traced) -> None:
         ONNX_FILE,
         output_folder_path="model",
         output_signaturedefs=True,
-        not_use_onnxsim=True,
         not_use_opname_auto_generate=True,
         non_verbose=True,
+        # Its search for accuracy errors fails on attention's constant scale.
+        disable_strict_mode=spec.name.startswith("vit"),
     )
     for leftover in [Path(ONNX2TF_SAMPLES), *Path("model").glob("*.tflite")]:
         leftover.unlink()
 
 
-def rules_for(runs: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+def rules_for(runs: list[dict[str, Any]], never_runs: bool) -> tuple[list[str], list[str]]:
     """The rules that must and that may fire on a signature with these runs, each at another batch size."""
     results = [run["outputs"] for run in runs if "outputs" in run]
+    if not results and never_runs:
+        return [], ["invalid-graph"]
     if not results:
         raise RuntimeError(f"no batch size runs: {runs[0]['error']}")
     if all(run["inputs"] == runs[0]["inputs"] for run in runs):
@@ -223,7 +241,8 @@ def record(spec: Application | Transformer | Traced) -> None:
     answer = ask_tensorflow.answer("model", ask_tensorflow.parse_arguments([*probe, "model"]))
     if "signatures" not in answer:
         raise RuntimeError(f"the model did not load: {answer}")
-    must, may = rules_for(list(answer["signatures"]["serving_default"].values()))
+    runs = list(answer["signatures"]["serving_default"].values())
+    must, may = rules_for(runs, isinstance(spec, Transformer) and spec.never_runs)
     case = {"about": repr(spec), "must": must, "may": may, "probe": " ".join(probe), "tensorflow": answer}
     Path("case.json").write_text(json.dumps(case) + "\n")
 
