@@ -122,3 +122,55 @@ pub fn write(output: &mut impl Write, record: &[u8]) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::testing::{flips, truncations};
+
+    const HELLO: &[u8] = b"\x05\0\0\0\0\0\0\0\xea\xb2\x04\x3ehello\xbb\x1f\x1c\x19";
+
+    fn read(bytes: &[u8]) -> Result<Vec<Vec<u8>>, RecordError> {
+        records(bytes).collect()
+    }
+
+    #[test]
+    fn writes_what_tensorflow_writes() {
+        let mut file = Vec::new();
+        write(&mut file, b"hello").unwrap();
+        assert_eq!(file, HELLO);
+        write(&mut file, b"").unwrap();
+        assert_eq!(read(&file).unwrap(), [&b"hello"[..], b""]);
+    }
+
+    #[test]
+    fn every_cut_and_change_is_told_apart() {
+        for cut in truncations(HELLO).skip(1) {
+            let error = read(&[HELLO, &cut].concat()).unwrap_err();
+            assert_eq!((error.index, error.offset), (1, 21));
+            match error.fault {
+                Fault::PartialHeader { .. } => assert!(cut.len() < 12),
+                fault => {
+                    assert!(cut.len() >= 12 && matches!(fault, Fault::CutShort { needed: 9, .. }))
+                }
+            }
+        }
+        for copy in flips(HELLO) {
+            let in_header = copy[..12] != HELLO[..12];
+            match read(&copy).unwrap_err().fault {
+                Fault::LengthChecksum => assert!(in_header),
+                fault => assert!(!in_header && matches!(fault, Fault::DataChecksum)),
+            }
+        }
+    }
+
+    #[test]
+    fn other_formats_are_named() {
+        let fault = |bytes| read(bytes).unwrap_err().fault.to_string();
+        assert_eq!(
+            fault(b"{\"instances\": [[1]]}"),
+            "is a JSON document, not a TFRecord"
+        );
+        assert!(fault(b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x63\x65\x80").contains("gzip"));
+    }
+}

@@ -1,7 +1,12 @@
 //! The checkpoint in `variables/`: an index of tensors, and shards that hold their bytes.
 
+mod non_finite;
+mod records;
 mod slice;
 mod table;
+#[cfg(test)]
+mod tests;
+mod verify;
 
 use std::io;
 
@@ -15,6 +20,7 @@ use super::sniff::Impostor;
 use super::source::{Export, File};
 use super::wire;
 pub use slice::Extent;
+pub use verify::{Verdict, Verification};
 
 pub const INDEX_NAME: &str = "variables/variables.index";
 /// The entry in which object-based checkpoints describe their objects.

@@ -1,6 +1,8 @@
 //! Reads `saved_model.pb` or `saved_model.pbtxt`, leaving out big constants.
 
 mod diagnose;
+#[cfg(test)]
+mod tests;
 mod trim;
 mod unreadable;
 

@@ -161,3 +161,37 @@ fn inside(relative: &str) -> io::Result<String> {
     }
     Ok(parts.join("/"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_inside_the_export() {
+        assert_eq!(inside("./assets/../variables//x").unwrap(), "variables/x");
+        assert!(inside("assets/../../x").is_err());
+        assert!(inside("/x").is_err());
+    }
+
+    #[test]
+    fn a_file_that_shrinks_gives_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("shard"), [1; 100]).unwrap();
+        let file = Export::folder(folder.path()).open("shard").unwrap();
+        fs::write(folder.path().join("shard"), [1; 10]).unwrap();
+        let error = file.read_all(100).unwrap_err();
+        assert_eq!(error.to_string(), "it shrank while it was being read");
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_pipe_is_refused_without_waiting_for_a_writer() {
+        let folder = tempfile::tempdir().unwrap();
+        let made = std::process::Command::new("mkfifo")
+            .arg(folder.path().join("pipe"))
+            .status();
+        assert!(made.unwrap().success());
+        let error = Export::folder(folder.path()).open("pipe").unwrap_err();
+        assert!(error.to_string().contains("not a regular file"));
+    }
+}
