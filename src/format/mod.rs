@@ -4,6 +4,7 @@ pub mod checkpoint;
 pub mod crc;
 pub mod model_file;
 pub mod proto;
+pub mod side_files;
 pub mod sniff;
 pub mod source;
 #[cfg(test)]

@@ -19,7 +19,7 @@ use super::proto::{BundleEntryProto, BundleHeaderProto, TrackableObjectGraph};
 use super::sniff::Impostor;
 use super::source::{Export, File};
 use super::wire;
-pub use slice::Extent;
+pub use slice::{Extent, SliceSpec};
 pub use verify::{Verdict, Verification};
 
 pub const INDEX_NAME: &str = "variables/variables.index";

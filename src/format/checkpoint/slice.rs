@@ -21,6 +21,61 @@ pub fn extents(slice: &TensorSliceProto) -> Vec<Extent> {
     extents.collect()
 }
 
+/// What a restore op asks for when it wants part of a tensor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SliceSpec {
+    /// Of the whole tensor.
+    pub shape: Vec<i64>,
+    pub extents: Vec<Extent>,
+}
+
+impl SliceSpec {
+    /// `20000 2 9000,100:-` is the whole shape, then a start and length, or `-`, for each axis.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (shape, extents) = text.rsplit_once(' ')?;
+        let extent = |text: &str| {
+            if text == "-" {
+                return Some(Extent {
+                    start: 0,
+                    length: None,
+                });
+            }
+            let (start, length) = text.split_once(',')?;
+            Some(Extent {
+                start: start.parse().ok()?,
+                length: Some(length.parse().ok()?),
+            })
+        };
+        Some(Self {
+            shape: shape
+                .split(' ')
+                .map(|size| size.parse().ok())
+                .collect::<Option<_>>()?,
+            extents: extents.split(':').map(extent).collect::<Option<_>>()?,
+        })
+    }
+
+    /// How many of the wanted elements lie in a stored slice; `None` is the whole tensor.
+    pub fn elements_in(&self, stored: Option<&[Extent]>) -> u64 {
+        let range = |extents: &[Extent], axis: usize| match extents.get(axis) {
+            Some(&Extent {
+                start,
+                length: Some(length),
+            }) => (start, start.saturating_add(length)),
+            _ => (0, self.shape[axis]),
+        };
+        let shared = (0..self.shape.len()).map(|axis| {
+            let (wanted, held) = (
+                range(&self.extents, axis),
+                range(stored.unwrap_or_default(), axis),
+            );
+            let length = wanted.1.min(held.1).saturating_sub(wanted.0.max(held.0));
+            u64::try_from(length).unwrap_or(0)
+        });
+        shared.fold(1, u64::saturating_mul)
+    }
+}
+
 pub fn is_key(key: &[u8]) -> bool {
     key.first() == Some(&0)
 }
@@ -57,6 +112,15 @@ fn push_signed(key: &mut Vec<u8>, value: i64) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn slices_share_the_elements_in_both() {
+        let spec = |text| SliceSpec::parse(text).unwrap();
+        let wanted = spec("10 2 4,4:-");
+        assert_eq!(wanted.elements_in(None), 8);
+        assert_eq!(wanted.elements_in(Some(&spec("10 2 0,5:1,1").extents)), 1);
+        assert_eq!(wanted.elements_in(Some(&spec("10 2 9,1:-").extents)), 0);
+    }
 
     #[test]
     fn keys_match_tensorflow() {

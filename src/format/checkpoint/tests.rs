@@ -25,7 +25,7 @@ fn verify_against(checkpoint: &Checkpoint, shard: &[u8]) -> Vec<Verdict> {
     fs::create_dir(folder.path().join("variables")).unwrap();
     fs::write(folder.path().join(SHARD), shard).unwrap();
     checkpoint
-        .verify(&Export::folder(folder.path()), &|_| {})
+        .verify(&Export::folder(folder.path()), |_| true, &|_| {})
         .tensors
 }
 
@@ -115,7 +115,7 @@ fn the_object_graph_names_the_keys() {
 fn every_kind_of_entry_passes_and_has_its_special_values_counted() {
     let (export, checkpoint) = open("checkpoints/every-kind");
     let read = AtomicU64::new(0);
-    let verification = checkpoint.verify(&export, &|bytes| {
+    let verification = checkpoint.verify(&export, |_| true, &|bytes| {
         read.fetch_add(bytes, Ordering::Relaxed);
     });
     assert_eq!(Some(read.into_inner()), export.size(SHARD));
@@ -205,7 +205,12 @@ fn nonsense_under_a_valid_checksum_is_survived() {
     for block in flips(&stored[..filters - 5]) {
         if let Ok(checkpoint) = from_bytes(index(&block, false)) {
             assert!(checkpoint.entries().is_sorted_by(|a, b| a.key < b.key));
-            assert!(checkpoint.verify(&export, &|_| {}).failed_reads.is_empty());
+            assert!(
+                checkpoint
+                    .verify(&export, |_| true, &|_| {})
+                    .failed_reads
+                    .is_empty()
+            );
             readable += 1;
         }
     }

@@ -52,12 +52,17 @@ struct Sum {
 }
 
 impl Checkpoint {
-    /// Pieces in a missing shard or past the end of one are passed over, as sizes alone show
-    /// those. `advance` is told of the bytes read as the work goes on.
-    pub fn verify(&self, export: &Export, advance: &(dyn Fn(u64) + Sync)) -> Verification {
+    /// Reads the `chosen` pieces, and tells `advance` of the bytes as it goes. Those in a missing
+    /// shard or past the end of one are passed over, as sizes alone show that.
+    pub fn verify(
+        &self,
+        export: &Export,
+        chosen: impl Fn(&Piece) -> bool,
+        advance: &(dyn Fn(u64) + Sync),
+    ) -> Verification {
         let mut shards: BTreeMap<i32, Vec<Part>> = BTreeMap::new();
         for (entry, stored) in self.entries.iter().enumerate() {
-            for piece in &stored.pieces {
+            for piece in stored.pieces.iter().filter(|piece| chosen(piece)) {
                 shards.entry(piece.shard).or_default().push(Part {
                     entry,
                     dtype: stored.dtype,

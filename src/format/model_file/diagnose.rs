@@ -38,7 +38,9 @@ pub fn binary(file: &File, found: Cause) -> Cause {
         Cause::Reencoded
     } else if let Some(cause) = other_binary_message(&head) {
         cause
-    } else if matches!(found, Cause::CutShort { .. }) && !starts_like_saved_model(&head) {
+    } else if matches!(found, Cause::CutShort { .. } | Cause::TrailingBytes { .. })
+        && !starts_like_saved_model(&head)
+    {
         Cause::Damaged("it does not start as a SavedModel does".into())
     } else if matches!(found, Cause::Damaged(_)) && ends_in_zeros(file) {
         Cause::ZeroFilled { from_start: false }

@@ -117,6 +117,11 @@ fn each_cause_is_named() {
             "is a frozen GraphDef",
         ),
         (BINARY_NAME, &text, "holds a SavedModel in the text format"),
+        (
+            BINARY_NAME,
+            &[&sound[..], b"\n"].concat(),
+            "has stray bytes",
+        ),
         (BINARY_NAME, &[0; 500], "starts with zero bytes"),
         (BINARY_NAME, &zero_tail, "ends with zero bytes"),
         (BINARY_NAME, lossy.as_bytes(), "was re-encoded"),

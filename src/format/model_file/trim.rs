@@ -71,6 +71,7 @@ pub fn without_big_constants(file: &File) -> Result<Vec<u8>, Cause> {
         window: Window::new(file.clone()),
         size: file.len(),
         large_tensor_bytes: 0,
+        has_meta_graph: false,
         // Pages that are never written cost nothing.
         out: Vec::with_capacity(file.len().min(64 << 20) as usize + 1024),
     };
@@ -82,6 +83,7 @@ struct Trimmer {
     window: Window,
     size: u64,
     large_tensor_bytes: u64,
+    has_meta_graph: bool,
     out: Vec<u8>,
 }
 
@@ -105,6 +107,7 @@ impl Trimmer {
                 }
                 _ => self.copy(&field)?,
             }
+            self.has_meta_graph |= (message, field.number) == (Message::SavedModel, 2);
             at = field.end;
         }
         Ok(())
@@ -198,6 +201,8 @@ impl Trimmer {
                 size: self.size,
                 needed,
             }
+        } else if message == Message::SavedModel && self.has_meta_graph {
+            Cause::TrailingBytes { end: start }
         } else {
             Cause::Damaged(format!("at byte {start}, {error}"))
         })

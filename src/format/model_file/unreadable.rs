@@ -29,6 +29,8 @@ pub enum Cause {
     Empty,
     #[error("is cut short: it has {size} bytes and needs at least {needed}")]
     CutShort { size: u64, needed: u64 },
+    #[error("has stray bytes after the model's end at byte {end}")]
+    TrailingBytes { end: u64 },
     #[error("is {0}, not a SavedModel")]
     Impostor(Impostor),
     #[error("is a frozen GraphDef, not a SavedModel")]

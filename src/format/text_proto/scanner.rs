@@ -157,6 +157,9 @@ impl<'a> Scanner<'a> {
         let found = match self.peek() {
             None => "the end of the file".to_owned(),
             Some(byte) if byte.is_ascii_graphic() => format!("`{}`", char::from(byte)),
+            Some(_) if self.text[self.at..].starts_with("\u{feff}".as_bytes()) => {
+                "a byte-order mark".to_owned()
+            }
             Some(byte) => format!("byte {byte:#04x}"),
         };
         self.error_at(self.at, format!("expected {what}, found {found}"))

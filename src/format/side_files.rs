@@ -1,0 +1,60 @@
+//! The optional files beside the model that say something of its soundness.
+
+use prost::Message;
+
+use super::checkpoint::INDEX_NAME;
+use super::proto::FingerprintDef;
+use super::source::Export;
+use super::wire::{self, Field, WireError};
+
+pub const FINGERPRINT_NAME: &str = "fingerprint.pb";
+pub const DEBUG_INFO_NAME: &str = "debug/saved_model_debug_info.pb";
+
+const MAX_BYTES: u64 = 256 << 20;
+
+/// Whether `variables.index` is the file that was exported; `None` if no fingerprint says.
+pub fn index_matches_fingerprint(export: &Export) -> Option<bool> {
+    let fingerprint = export.read(FINGERPRINT_NAME, MAX_BYTES).ok()?;
+    let recorded = FingerprintDef::decode(&*fingerprint).ok()?.checkpoint_hash;
+    if recorded == 0 {
+        return None;
+    }
+    Some(farmhash::fingerprint64(&export.read(INDEX_NAME, MAX_BYTES).ok()?) == recorded)
+}
+
+/// Why the debug information does not parse, if there is any and it does not.
+pub fn debug_info_damage(export: &Export) -> Option<WireError> {
+    // The maps of stack traces, of frames, and of names.
+    const MAPS: [u32; 4] = [2, 4, 5, 6];
+    let bytes = export.read(DEBUG_INFO_NAME, MAX_BYTES).ok()?;
+    let check_entry = |number, field: Field| match field {
+        Field::Bytes(entry) if MAPS.contains(&number) => check_fields(entry, |_, _| Ok(())),
+        _ => Ok(()),
+    };
+    check_fields(&bytes, check_entry).err()
+}
+
+fn check_fields(
+    mut message: &[u8],
+    check: impl Fn(u32, Field) -> Result<(), WireError>,
+) -> Result<(), WireError> {
+    while !message.is_empty() {
+        let (number, field) = wire::take_field(&mut message)?;
+        check(number, field)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::testing::fixture;
+
+    #[test]
+    fn the_fingerprint_knows_its_checkpoint() {
+        let matches = |name| index_matches_fingerprint(&Export::folder(&fixture(name)));
+        assert_eq!(matches("load/several-shards"), Some(true));
+        assert_eq!(matches("load/wider-checkpoint-that-runs"), Some(false));
+        assert_eq!(matches("load/text-format"), None);
+    }
+}
