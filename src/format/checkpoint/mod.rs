@@ -172,6 +172,14 @@ impl Checkpoint {
         self.entries.get(found.ok()?)
     }
 
+    /// The bytes that all entries take in the shards.
+    pub fn size(&self) -> u64 {
+        self.entries
+            .iter()
+            .map(Entry::size)
+            .fold(0, u64::saturating_add)
+    }
+
     pub fn shard_count(&self) -> i32 {
         self.shard_count
     }

@@ -44,9 +44,11 @@ fn list(file: &File, budget: &mut Budget) -> io::Result<(Tree, u64)> {
     });
     let (mut tree, mut end) = (Tree::default(), 0);
     for entry in archive.entries_with_seek()? {
-        let entry = entry.map_err(|error| explain(error, end))?;
+        let mut entry = entry.map_err(|error| explain(error, end))?;
         allowance.set(MAX_HEADER_BYTES);
-        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let sparse_name = pax_sparse_name(&mut entry);
+        let name = String::from_utf8_lossy(sparse_name.as_deref().unwrap_or(&entry.path_bytes()))
+            .into_owned();
         let link =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         budget.member(name.len() + link.len())?;
@@ -68,15 +70,11 @@ fn list(file: &File, budget: &mut Budget) -> io::Result<(Tree, u64)> {
                 Some(original) => original.clone(),
                 None => continue,
             },
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                if kind.is_gnu_sparse() || name.contains("GNUSparseFile.") {
-                    let why = "it is stored as a sparse file; unpack the archive first";
-                    tree.insert(
-                        &without_sparse_folder(&name),
-                        Member::Unreadable { size, why },
-                    );
-                    continue;
-                }
+            _ if kind.is_gnu_sparse() || sparse_name.is_some() => Member::Unreadable {
+                size,
+                why: "it is stored as a sparse file; unpack the archive first",
+            },
+            EntryType::Regular | EntryType::Continuous => {
                 let data = file.slice(start, size).map_err(|_| cut_short())?;
                 if file.is_compressed() && budget.may_keep(size) {
                     Member::Stored(File::from_bytes(data.read_all(size)?))
@@ -91,13 +89,15 @@ fn list(file: &File, budget: &mut Budget) -> io::Result<(Tree, u64)> {
     Ok((tree, end))
 }
 
-/// The pax format files a sparse member under a folder of its own.
-fn without_sparse_folder(name: &str) -> String {
-    let parts = name.split('/');
-    let parts: Vec<_> = parts
-        .filter(|part| !part.starts_with("GNUSparseFile."))
-        .collect();
-    parts.join("/")
+/// The real name of a sparse member, which the pax format files under a made-up one.
+fn pax_sparse_name(entry: &mut tar::Entry<Headers>) -> Option<Vec<u8>> {
+    // Asking an extended header itself would read its body, whatever its size.
+    if !entry.header().entry_type().is_file() {
+        return None;
+    }
+    let mut extensions = entry.pax_extensions().ok()??.flatten();
+    let name = extensions.find(|extension| extension.key_bytes() == b"GNU.sparse.name")?;
+    Some(name.value_bytes().to_vec())
 }
 
 /// The tar crate's own errors quote bytes from the file and speak of its internals.

@@ -204,6 +204,26 @@ fn a_member_past_the_expansion_limit_is_refused_unread() {
 }
 
 #[test]
+fn an_export_with_a_sparse_file_is_not_misread() {
+    let mut builder = tar_builder(&[("m/saved_model.pb", b"graph")]);
+    builder
+        .append_pax_extensions([("GNU.sparse.name", &b"m/shard"[..])])
+        .unwrap();
+    let mut header = Header::new_ustar();
+    header.set_size(3);
+    builder
+        .append_data(&mut header, "m/GNUSparseFile.0/shard", &b"map"[..])
+        .unwrap();
+    let found = contents(&builder.into_inner().unwrap()).unwrap();
+    assert!(found.exports.is_empty());
+    assert!(
+        found.unreadable[0]
+            .to_string()
+            .contains("a/m: shard: it is stored as a sparse file")
+    );
+}
+
+#[test]
 fn errors_name_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.tar.gz");
