@@ -42,6 +42,7 @@ FORESTS = "tensorflow-decision-forests"
 FORESTS_SERVED_SINCE = "2.11"
 FORESTS_PINNED_BUILD = "2.12"  # The server pins 1.3.0, which was built against this release.
 CONTRIB = "tf.contrib"
+CONTRIB_NOT_LINKED = ("/contrib/image/", "/contrib/resampler/")  # Not in contrib/BUILD's contrib_kernels.
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,11 @@ def served(package: str, path: str, release: str) -> tuple[str, ...]:
         return since(max(release, TEXT_SERVED_SINCE, key=RELEASES.index))
     if package == FORESTS and release == FORESTS_PINNED_BUILD and "/inference/" in path:
         return since(FORESTS_SERVED_SINCE)
-    return (release,) if package == CONTRIB and release.startswith("1.") else ()
+    return (
+        (release,)
+        if package == CONTRIB and release.startswith("1.") and not any(part in path for part in CONTRIB_NOT_LINKED)
+        else ()
+    )
 
 
 def foreign_rows(cache: Path) -> Iterator[tuple[str, ...]]:
