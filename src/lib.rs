@@ -1,3 +1,6 @@
 //! smlint inspects and lints TensorFlow SavedModels without TensorFlow.
 
+mod analysis;
 mod format;
+mod model;
+mod rules;

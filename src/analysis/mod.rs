@@ -1,0 +1,32 @@
+//! Replays what TensorFlow does with a model on shapes, small values and resource state.
+//! It yields facts, and knows no rules.
+
+mod axes;
+mod condition;
+mod coverage;
+mod dim;
+mod kernel;
+mod machine;
+mod ops;
+mod plan;
+mod resources;
+mod run;
+mod session;
+mod shape;
+mod trace;
+mod value;
+
+#[cfg(test)]
+mod differential;
+
+pub use axes::{Axes, Axis, BATCH};
+pub use condition::{Condition, Test};
+pub use coverage::Coverage;
+pub use dim::Dim;
+pub use machine::Settings;
+pub use resources::{Resource, ResourceId, ResourceKind, Stage};
+pub use run::{Branch, Calls, Event, EventKind, Failure, Gap, GapReason, Place, Run};
+pub use session::{ASSETS_PREFIX, Session, Symbolic};
+pub use shape::Shape;
+pub use trace::{Trace, Traced};
+pub use value::{Content, Elem, List, Marks, Value};

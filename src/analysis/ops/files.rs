@@ -1,0 +1,69 @@
+//! Ops that read the checkpoint or other files.
+
+use std::rc::Rc;
+
+use super::prelude::*;
+use crate::analysis::{Content, EventKind};
+use crate::model::DType;
+
+pub fn kernel(op: &str) -> Option<Kernel> {
+    Some(match op {
+        "RestoreV2" => restore_many,
+        "Restore" | "RestoreSlice" => restore_one,
+        "ReadFile" => read_file,
+        "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" => fill_table_from_file,
+        _ => return None,
+    })
+}
+
+fn restore_many(op: &Op) -> Outcome {
+    let (keys, slices) = (op.strings(1).or_unknown()?, op.strings(2).unwrap_or_default());
+    for (index, (key, dtype)) in keys.iter().zip(op.attr("dtypes")?.dtypes()).enumerate() {
+        restore(op, key, slices.get(index).copied().unwrap_or_default(), dtype)?;
+    }
+    Ok(())
+}
+
+/// The ops of the first checkpoint format, which a `variables.index` never holds.
+fn restore_one(op: &Op) -> Outcome {
+    op.emit(Shape::UNKNOWN)
+}
+
+fn restore(op: &Op, key: &[u8], slice: &[u8], dtype: DType) -> Outcome {
+    let slice = String::from_utf8_lossy(slice).into_owned();
+    let stored = op.machine.checkpoint.and_then(|checkpoint| checkpoint.get(key));
+    let shape = match stored {
+        _ if !slice.is_empty() => slice_shape(&slice).unwrap_or_default(),
+        Some(entry) => entry.shape.iter().copied().map(Dim::declared).collect(),
+        None => Shape::UNKNOWN,
+    };
+    let key: Rc<str> = String::from_utf8_lossy(key).into();
+    op.log(EventKind::Restore { key: key.clone(), slice, dtype, shape: shape.clone() });
+    op.emit(Value::new(shape, Content::Restored(key)))
+}
+
+/// `20000 2 9000,100:-` is a full shape, then a start and length, or `-`, for each axis.
+fn slice_shape(spec: &str) -> Option<Shape> {
+    let (full, extents) = spec.rsplit_once(' ')?;
+    let size = |(full, extent): (&str, &str)| extent.split_once(',').map_or(full, |(_, length)| length).parse().ok();
+    full.split(' ').zip(extents.split(':')).map(|axis| size(axis).map(Dim::declared)).collect()
+}
+
+fn log_read(op: &Op, index: usize) {
+    op.log(EventKind::ReadFile(match &op.input(index).content {
+        Content::Text(path) => Some(path.clone()),
+        _ => None,
+    }));
+}
+
+fn read_file(op: &Op) -> Outcome {
+    let [] = op.ranked(0, || format!("Input filename tensor must be scalar, but had shape: {}", op.shape(0).bracketed()))?;
+    log_read(op, 0);
+    op.emit(Shape::scalar())
+}
+
+fn fill_table_from_file(op: &Op) -> Outcome {
+    log_read(op, 1);
+    op.write(0, Shape::scalar().into());
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! A meta graph after the server has loaded it: restore, then the init op, then requests.
+
+use std::cell::{OnceCell, RefCell};
+
+use super::axes::Axes;
+use super::machine::Machine;
+use super::plan::{Plan, Planner};
+use super::resources::State;
+use super::{Content, EventKind, Marks, Resource, ResourceId, Run, Settings, Shape, Stage, Value};
+use crate::format::checkpoint::Checkpoint;
+use crate::model::{GraphId, InitOp, MetaGraph, Model, Port, Program, Signature, Site, TensorInfo};
+
+/// Stands for the export's `assets/` folder in the paths that loading feeds.
+pub const ASSETS_PREFIX: &str = "<export>/assets/";
+
+/// Feeds and fetches of the top-level graph, planned once and run as often as needed.
+pub struct Callable<'m> {
+    plan: Plan<'m>,
+    feeds: Vec<Port>,
+}
+
+pub struct Session<'m> {
+    pub program: &'m Program,
+    /// What the saver's restore op does; it is replayed even when the loader would skip it.
+    pub restore: Option<Run>,
+    /// The loader skips restore, since `variables/variables.index` is absent.
+    pub restore_is_skipped: bool,
+    pub init: Option<Run>,
+    use_annotations: bool,
+    checkpoint: Option<&'m Checkpoint>,
+    planner: RefCell<Planner<'m>>,
+    state: State,
+    signatures: Vec<SignatureSlot<'m>>,
+}
+
+struct SignatureSlot<'m> {
+    signature: &'m Signature,
+    callable: OnceCell<Option<Callable<'m>>>,
+    symbolic: OnceCell<Option<Symbolic>>,
+}
+
+/// A signature evaluated with a symbol for each dynamic axis. The run has a trace, and carries on
+/// after a failure.
+pub struct Symbolic {
+    pub axes: Axes,
+    pub run: Run,
+}
+
+impl<'m> Session<'m> {
+    /// A session in which nothing has run.
+    pub fn new(program: &'m Program, use_annotations: bool) -> Self {
+        Self {
+            program,
+            restore: None,
+            restore_is_skipped: false,
+            init: None,
+            use_annotations,
+            checkpoint: None,
+            planner: RefCell::new(Planner::new(program)),
+            state: State::default(),
+            signatures: Vec::new(),
+        }
+    }
+
+    /// Replays the C++ loader. A damaged checkpoint is taken to restore every variable as declared.
+    pub fn load(model: &'m Model, meta: &'m MetaGraph, use_annotations: bool) -> Self {
+        let mut session = Self::new(&meta.program, use_annotations);
+        let slot = |signature| SignatureSlot { signature, callable: OnceCell::new(), symbolic: OnceCell::new() };
+        session.signatures = meta.callable_signatures().map(slot).collect();
+        session.checkpoint = model.checkpoint().ok().flatten();
+        session.restore_is_skipped = matches!(model.checkpoint(), Ok(None));
+
+        let assets = meta.assets.iter().map(|asset| (asset.tensor.as_str(), format!("{ASSETS_PREFIX}{}", asset.filename)));
+        if let Some(saver) = &meta.saver {
+            let prefix = (saver.filename_tensor.as_str(), "<export>/variables/variables".into());
+            session.restore = session.run_load_step(Stage::Restore, &saver.restore_op, assets.clone().chain([prefix]));
+        }
+        if session.restore_is_skipped {
+            session.state = State::default();
+        }
+        match meta.init_op() {
+            InitOp::Named { node, .. } => session.init = session.run_load_step(Stage::Init, node, assets),
+            InitOp::Malformed { .. } => session.state.blind = true,
+            InitOp::None => {}
+        }
+        session
+    }
+
+    fn run_load_step<'a>(&mut self, stage: Stage, target: &str, feeds: impl Iterator<Item = (&'a str, String)>) -> Option<Run> {
+        let top = self.program.top();
+        let Some(target) = top.find(target.split(':').next().unwrap_or(target)) else {
+            // The load fails for that reason; what would then be unset is beside the point.
+            self.state.blind = true;
+            return None;
+        };
+        let (ports, values): (Vec<_>, Vec<_>) = feeds.filter_map(|(name, path)| Some((top.find_tensor(name)?, Value::text(&path)))).unzip();
+        let callable = Callable { plan: self.planner.borrow_mut().top(&ports, &[], &[target.id]), feeds: ports };
+        let settings = Settings { keep_going: true, patient: false, trace: stage == Stage::Init, ..Settings::default() };
+        let (run, state) = self.run_stage(&callable, values, stage, settings);
+        self.state = state;
+        Some(run)
+    }
+
+    fn run_stage(&self, callable: &Callable<'m>, feeds: Vec<Value>, stage: Stage, mut settings: Settings) -> (Run, State) {
+        settings.use_annotations &= self.use_annotations;
+        let sites = callable.feeds.iter().map(|port| Site { graph: GraphId::TOP, node: port.node });
+        Machine::new(&self.planner, self.checkpoint, self.state.clone(), stage, settings).run(&callable.plan, sites.zip(feeds).collect())
+    }
+
+    /// A fetch of `None` gives an unknown output.
+    pub fn prepare(&self, feeds: Vec<Port>, fetches: &[Option<Port>]) -> Callable<'m> {
+        Callable { plan: self.planner.borrow_mut().top(&feeds, fetches, &[]), feeds }
+    }
+
+    /// The first request after loading, with one value for each feed.
+    pub fn run(&self, callable: &Callable<'m>, mut feeds: Vec<Value>, settings: Settings) -> Run {
+        for feed in &mut feeds {
+            let is_known = matches!(feed.content, Content::Elems(_));
+            feed.marks = if is_known { Marks::REQUEST } else { Marks::REQUEST.with(Marks::DATA) };
+        }
+        self.run_stage(callable, feeds, Stage::Request, settings).0
+    }
+
+    fn slot(&self, signature: &Signature) -> Option<&SignatureSlot<'m>> {
+        let index = self.signatures.binary_search_by(|slot| slot.signature.name.cmp(&signature.name));
+        self.signatures.get(index.ok()?)
+    }
+
+    /// Runs a signature with one value for each of its inputs, and gives one for each output.
+    /// A sparse or composite input is fed as declared, and such an output is unknown.
+    /// `None` when the signature names a tensor that the graph lacks.
+    pub fn run_signature(&self, signature: &Signature, inputs: &[Value], settings: Settings) -> Option<Run> {
+        let callable = self.slot(signature)?.callable.get_or_init(|| self.prepare_signature(signature)).as_ref()?;
+        let feeds = signature.inputs.iter().zip(inputs).flat_map(|(info, value)| match info.tensor_name() {
+            Some(_) => vec![value.clone()],
+            None => super::axes::component_feeds(info, &value.shape),
+        });
+        let mut run = self.run(callable, feeds.collect(), settings);
+        run.outputs.truncate(signature.outputs.len());
+        Some(run)
+    }
+
+    fn prepare_signature(&self, signature: &Signature) -> Option<Callable<'m>> {
+        let find = |name| self.program.top().find_tensor(name);
+        let feeds: Option<Vec<_>> = signature.inputs.iter().flat_map(TensorInfo::tensor_names).map(find).collect();
+        let dense = signature.outputs.iter().map(|info| info.tensor_name().map_or(Some(None), |name| find(name).map(Some)));
+        // The parts of the other outputs are fetched after these, so that what computes them runs.
+        let parts = signature.outputs.iter().filter(|info| info.tensor_name().is_none()).flat_map(TensorInfo::tensor_names);
+        let fetches: Option<Vec<_>> = dense.chain(parts.map(|name| Some(find(name)))).collect();
+        Some(self.prepare(feeds?, &fetches?))
+    }
+
+    /// Computed once. `None` when the signature names a tensor that the graph lacks.
+    pub fn symbolic(&self, signature: &Signature) -> Option<&Symbolic> {
+        let evaluate = || {
+            let settings = Settings { keep_going: true, trace: true, patient: false, ..Settings::default() };
+            let mut axes = Axes::new(signature);
+            let mut run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
+            if axes.tie(&run.conditions) {
+                run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
+            }
+            Some(Symbolic { axes, run })
+        };
+        self.slot(signature)?.symbolic.get_or_init(evaluate).as_ref()
+    }
+
+    pub fn resource(&self, id: ResourceId) -> Resource {
+        self.planner.borrow().registry.get(id).clone()
+    }
+
+    /// The variables that restore fills with another shape than they declare: each with the
+    /// checkpoint's key and shape. Resource variables take any shape without complaint.
+    pub fn reshaped_variables(&self) -> Vec<(Resource, String, Shape)> {
+        let events = self.restore.iter().flat_map(|run| &run.events);
+        let reshaped = events.filter_map(|event| {
+            let EventKind::Set { resource, value: Value { content: Content::Restored(key), shape, .. }, .. } = &event.kind else { return None };
+            let planner = self.planner.borrow();
+            let resource = planner.registry.get(*resource);
+            (resource.declared_shape.refined_by(shape) != *shape).then(|| (resource.clone(), key.to_string(), shape.clone()))
+        });
+        reshaped.collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! An export in the form that the other layers work on.
+
+mod attr;
+mod declared_shape;
+mod dtype;
+mod graph;
+mod lower;
+mod meta_graph;
+mod op_def;
+mod program;
+mod signature;
+mod tensor;
+
+use std::sync::OnceLock;
+
+pub use attr::Attr;
+pub use declared_shape::DeclaredShape;
+pub use dtype::DType;
+pub use graph::{Defect, Edge, Graph, GraphId, Node, NodeId, OpType, Port, Site};
+pub use meta_graph::{Asset, Collection, InitOp, MetaGraph};
+pub use op_def::{ArgDef, OpDef};
+pub use program::Program;
+pub use signature::{DEFAULT_SIGNATURE, Encoding, INIT_OP_SIGNATURE, Signature, TensorInfo};
+pub use tensor::Tensor;
+
+use crate::format::checkpoint::{Checkpoint, CheckpointError};
+use crate::format::model_file::{self, Unreadable};
+use crate::format::source::Export;
+
+/// The tag set that TF Serving loads unless told otherwise.
+pub const SERVE_TAGS: &[&str] = &["serve"];
+
+pub struct Model {
+    pub export: Export,
+    /// `saved_model.pb` or `saved_model.pbtxt`.
+    pub file_name: &'static str,
+    pub file_size: u64,
+    /// Never empty.
+    pub meta_graphs: Vec<MetaGraph>,
+    checkpoint: OnceLock<Result<Option<Checkpoint>, CheckpointError>>,
+}
+
+impl Model {
+    pub fn load(export: &Export) -> Result<Self, Unreadable> {
+        let file = model_file::read(export)?;
+        let meta_graphs: Result<_, _> = file.saved_model.meta_graphs.into_iter().map(MetaGraph::from_proto).collect();
+        Ok(Self {
+            export: export.clone(),
+            file_name: file.name,
+            file_size: file.size,
+            meta_graphs: meta_graphs.map_err(|error| Unreadable::damaged(file.name, format!("in the graph, {error}")))?,
+            checkpoint: OnceLock::new(),
+        })
+    }
+
+    /// The meta graph that a loader takes when asked for these tags.
+    pub fn meta_graph(&self, tags: &[impl AsRef<str>]) -> Option<&MetaGraph> {
+        self.meta_graphs.iter().find(|meta| meta.has_tags(tags))
+    }
+
+    /// The meta graph to look at when no tags are given: the served one, or the nearest to it.
+    pub fn default_meta_graph(&self) -> &MetaGraph {
+        let has_serve = || self.meta_graphs.iter().find(|meta| meta.tags.iter().any(|tag| tag == "serve"));
+        self.meta_graph(SERVE_TAGS).or_else(has_serve).unwrap_or(&self.meta_graphs[0])
+    }
+
+    /// The checkpoint's index, read once; `None` when `variables/variables.index` is absent.
+    pub fn checkpoint(&self) -> Result<Option<&Checkpoint>, &CheckpointError> {
+        self.checkpoint.get_or_init(|| Checkpoint::open(&self.export)).as_ref().map(Option::as_ref)
+    }
+}

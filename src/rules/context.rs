@@ -1,0 +1,61 @@
+//! What a rule is given.
+
+use std::cell::OnceCell;
+
+use super::Location;
+use crate::analysis::{Place, Session, Symbolic};
+use crate::model::{MetaGraph, Model, Signature, Site};
+
+/// What the user asked of one check.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The tag set that will be loaded; `None` is TF Serving's default.
+    pub tags: Option<Vec<String>>,
+    /// Look at this signature alone.
+    pub signature: Option<String>,
+    /// Also read the weights.
+    pub deep: bool,
+    /// Progress bars may be drawn on standard error.
+    pub show_progress: bool,
+    /// The batch sizes that are really served; empty for any.
+    pub batch_sizes: Vec<i64>,
+}
+
+pub struct Context<'m> {
+    pub model: &'m Model,
+    /// The meta graph with the wanted tags, or else the nearest, so that a wrong tag stops no rule.
+    pub meta: &'m MetaGraph,
+    pub options: &'m Options,
+    session: OnceCell<Session<'m>>,
+}
+
+impl<'m> Context<'m> {
+    pub fn new(model: &'m Model, options: &'m Options) -> Self {
+        let tagged = options.tags.as_ref().and_then(|tags| model.meta_graph(tags));
+        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new() }
+    }
+
+    /// The meta graph after restore and the init op, replayed once.
+    pub fn session(&self) -> &Session<'m> {
+        self.session.get_or_init(|| Session::load(self.model, self.meta, true))
+    }
+
+    /// The callable signatures that the user asked about.
+    pub fn signatures(&self) -> impl Iterator<Item = &'m Signature> + use<'m> {
+        let only = self.options.signature.as_ref();
+        self.meta.callable_signatures().filter(move |signature| only.is_none_or(|name| *name == signature.name))
+    }
+
+    /// Those of them that can be run, each evaluated with symbolic sizes.
+    pub fn symbolic_runs(&self) -> impl Iterator<Item = (&'m Signature, &Symbolic)> {
+        self.signatures().filter_map(|signature| Some((signature, self.session().symbolic(signature)?)))
+    }
+
+    pub fn locate(&self, place: &Place) -> Location {
+        Location::new(&self.meta.program, place.site, &place.calls.to_vec())
+    }
+
+    pub fn locate_site(&self, site: Site) -> Location {
+        Location::new(&self.meta.program, site, &[])
+    }
+}

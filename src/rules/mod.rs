@@ -1,0 +1,39 @@
+//! The rules. Each is one file here, with its check and its explanation, and one line in the table.
+
+mod context;
+mod finding;
+pub mod words;
+
+pub use context::{Context, Options};
+pub use finding::{FilePlace, Finding, Location, PathStep, Role, Severity, Witness};
+
+use crate::format::source::Export;
+use crate::model::Model;
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: &'static str,
+    /// The usual severity; a finding may be milder.
+    pub severity: Severity,
+    /// One line for the list of rules.
+    pub summary: &'static str,
+    /// Markdown that `smlint explain` prints and `docs/rules.md` is generated from.
+    pub explanation: &'static str,
+    /// `None` for a rule whose findings arise elsewhere, as when a file cannot be read.
+    pub check: Option<fn(&Context, &mut Vec<Finding>)>,
+}
+
+/// Declares the rule modules, and lists the `RULE` of each.
+macro_rules! rules {
+    ($($module:ident,)*) => {
+        $(pub mod $module;)*
+        pub static RULES: &[&Rule] = &[$(&$module::RULE),*];
+    };
+}
+
+rules! {
+}
+
+pub fn find(name: &str) -> Option<&'static Rule> {
+    RULES.iter().copied().find(|rule| rule.name == name)
+}
