@@ -8,7 +8,7 @@ pub mod side_files;
 pub mod sniff;
 pub mod source;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 pub mod text_proto;
 pub mod tfrecord;
 mod window;

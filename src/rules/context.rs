@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use super::Location;
 use crate::analysis::{Place, Session, Symbolic};
+use crate::format::checkpoint::Verification;
 use crate::model::{MetaGraph, Model, Signature, Site};
 
 /// What the user asked of one check.
@@ -27,17 +28,27 @@ pub struct Context<'m> {
     pub meta: &'m MetaGraph,
     pub options: &'m Options,
     session: OnceCell<Session<'m>>,
+    weights: OnceCell<Verification>,
 }
 
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, options: &'m Options) -> Self {
         let tagged = options.tags.as_ref().and_then(|tags| model.meta_graph(tags));
-        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new() }
+        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new(), weights: OnceCell::new() }
     }
 
     /// The meta graph after restore and the init op, replayed once.
     pub fn session(&self) -> &Session<'m> {
         self.session.get_or_init(|| Session::load(self.model, self.meta, true))
+    }
+
+    /// What the shards hold, read once. `None` without `--deep` or a usable index.
+    pub fn weights(&self) -> Option<&Verification> {
+        if !self.options.deep {
+            return None;
+        }
+        let checkpoint = self.model.checkpoint().ok()??;
+        Some(self.weights.get_or_init(|| super::weights::verify(self, checkpoint)))
     }
 
     /// The callable signatures that the user asked about.

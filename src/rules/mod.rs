@@ -2,6 +2,7 @@
 
 mod context;
 mod finding;
+mod weights;
 pub mod words;
 
 pub use context::{Context, Options};
@@ -32,6 +33,13 @@ macro_rules! rules {
 }
 
 rules! {
+    unreadable_model,
+    checkpoint_corrupt,
+    checkpoint_mismatch,
+    non_finite_weights,
+    duplicate_weights,
+    optimizer_state,
+    large_constants,
 }
 
 pub fn find(name: &str) -> Option<&'static Rule> {

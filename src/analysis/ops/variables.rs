@@ -53,7 +53,7 @@ fn assign_reference(op: &Op) -> Outcome {
             Ok(shape) => value.shape = shape,
             Err(stop) => {
                 // The mismatch is the fault; the variable should not be reported as unset too.
-                op.write(0, old.into());
+                op.write(0, value.reshaped(old));
                 return Err(stop);
             }
         }

@@ -1,0 +1,119 @@
+use super::{Context, Finding, Rule, Severity};
+use crate::format::model_file::{BINARY_NAME, Cause, TEXT_NAME, Unreadable};
+use crate::format::side_files::{self, DEBUG_INFO_NAME};
+use crate::format::wire::WireError;
+
+pub static RULE: Rule = Rule {
+    name: "unreadable-model",
+    severity: Severity::Error,
+    summary: "saved_model.pb is empty, cut short, damaged or not a SavedModel",
+    explanation: r#"## What it does
+
+Reads `saved_model.pb`, or `saved_model.pbtxt` if that is absent, and names what is wrong when it is not a SavedModel:
+
+- empty, cut short, filled with zeros, or over protobuf's limit of 2 GiB;
+- a Git LFS, DVC or git-annex pointer, or a server's error page;
+- changed by a tool that took it for text;
+- a frozen GraphDef, a bare MetaGraphDef, an archive, or an HDF5, ONNX or TensorFlow Lite model under that name.
+
+It also reads `debug/saved_model_debug_info.pb`, which is optional but must parse if it is there.
+
+In a `.pbtxt` file, a field that smlint does not know is skipped, though TensorFlow refuses one that it does not know.
+
+## Why it matters
+
+The load fails, with words that do not tell these causes apart: `Can't parse saved_model.pb as binary proto`,
+`Read less bytes than requested`, or `Could not find meta graph def matching supplied tags`.
+
+## How to fix it
+
+Copy or fetch the file again. In Git, keep line ends from being converted with this line in `.gitattributes`:
+
+```
+*.pb binary
+```
+
+Renaming a frozen graph does not make a SavedModel. Import it, and export it with a signature:
+
+```python
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    x, y = tf.import_graph_def(graph_def, return_elements=["x:0", "y:0"], name="")
+    tf.compat.v1.saved_model.simple_save(session, "export", {"x": x}, {"y": y})
+```
+"#,
+    check: Some(check_debug_info),
+};
+
+const SHORT_READ: &str = "Read less bytes than requested";
+const NO_META_GRAPH: &str = "Could not find meta graph def matching supplied tags";
+const COPY_AGAIN: &str = "copy the file again from where it was exported";
+
+/// The only finding of a model that could not be loaded.
+pub fn finding(unreadable: &Unreadable) -> Finding {
+    let file = unreadable.file;
+    let finding = Finding::new(&RULE, unreadable.to_string())
+        .subject(file)
+        .in_file(file)
+        .help(repair(&unreadable.cause));
+    let unparsable = format!(
+        "Can't parse {file} as {} proto",
+        if file == TEXT_NAME { "text" } else { "binary" }
+    );
+    // Which words TensorFlow picks for garbage depends on the byte at which its parser gives up.
+    let outcome = match &unreadable.cause {
+        Cause::OverLimit { .. } => {
+            return finding
+                .severity(Severity::Warning)
+                .detail("effect", "nothing in this model was checked");
+        }
+        Cause::Io(_) | Cause::TooLarge { .. } => return finding,
+        Cause::Empty | Cause::NoMetaGraph => format!("fails: \"{NO_META_GRAPH}\""),
+        Cause::CutShort { .. } => format!("fails: \"{SHORT_READ}\""),
+        Cause::FrozenGraph | Cause::BareMetaGraph => {
+            format!("fails: \"{NO_META_GRAPH}\" or \"{unparsable}\"")
+        }
+        Cause::Impostor(_)
+        | Cause::TextAsBinary
+        | Cause::BinaryAsText
+        | Cause::ZeroFilled { .. } => format!("fails: \"{unparsable}\""),
+        _ => format!("fails: \"{unparsable}\" or \"{SHORT_READ}\""),
+    };
+    finding.detail("load", outcome)
+}
+
+fn repair(cause: &Cause) -> String {
+    match cause {
+        Cause::Impostor(impostor) => impostor.repair().into(),
+        Cause::Empty | Cause::CutShort { .. } | Cause::ZeroFilled { .. } => format!("the export or a copy was interrupted; let it finish, or {COPY_AGAIN}"),
+        Cause::FrozenGraph => "import it with tf.import_graph_def and export it with tf.compat.v1.saved_model.simple_save".into(),
+        Cause::BareMetaGraph => "restore it with tf.compat.v1.train.import_meta_graph and export it with tf.compat.v1.saved_model.simple_save".into(),
+        Cause::LineEndingsConverted | Cause::Reencoded => format!("{COPY_AGAIN}, in binary mode; in Git, add `*.pb binary` to .gitattributes"),
+        Cause::TrailingBytes { .. } => format!("{COPY_AGAIN}, and keep editors and end-of-file hooks away from it"),
+        Cause::TextAsBinary => format!("rename it to {TEXT_NAME}"),
+        Cause::BinaryAsText => format!("rename it to {BINARY_NAME}"),
+        Cause::TooLarge { .. } | Cause::OverLimit { .. } => "keep large tensors in variables rather than constants, and export again".into(),
+        Cause::NoMetaGraph => "call add_meta_graph_and_variables before the builder's save, and export again".into(),
+        Cause::Syntax(_) => "correct the text, or export again".into(),
+        Cause::Io(_) => "make it a regular file that this user can read".into(),
+        Cause::PlainText | Cause::Damaged(_) => COPY_AGAIN.into(),
+    }
+}
+
+fn check_debug_info(context: &Context, findings: &mut Vec<Finding>) {
+    let Some(damage) = side_files::debug_info_damage(&context.model.export) else {
+        return;
+    };
+    let words = match damage {
+        WireError::Truncated => SHORT_READ.to_owned(),
+        _ => format!("Can't parse {DEBUG_INFO_NAME} as binary proto"),
+    };
+    findings.push(
+        Finding::new(&RULE, format!("{DEBUG_INFO_NAME} is damaged: {damage}"))
+            .detail("load", format!("fails: \"{words}\""))
+            .help(
+                "delete the file, which only adds source lines to error messages, or copy it again",
+            )
+            .subject(DEBUG_INFO_NAME)
+            .in_file(DEBUG_INFO_NAME),
+    );
+}
