@@ -2,13 +2,16 @@
 //! It yields facts, and knows no rules.
 
 mod axes;
+mod compatibility;
 mod condition;
 mod coverage;
 mod dim;
 mod kernel;
 mod machine;
 mod ops;
+mod path_source;
 mod plan;
+mod reach;
 mod resources;
 mod run;
 mod session;
@@ -20,10 +23,13 @@ mod value;
 mod differential;
 
 pub use axes::{Axes, Axis, BATCH};
+pub use compatibility::{Obstacle, Problem, Support, obstacles, refused_consumers};
 pub use condition::{Condition, Test};
 pub use coverage::Coverage;
 pub use dim::Dim;
 pub use machine::Settings;
+pub use path_source::{PathSource, PathSources};
+pub use reach::{Reach, Root, Roots, is_jit_call};
 pub use resources::{Resource, ResourceId, ResourceKind, Stage};
 pub use run::{Branch, Calls, Event, EventKind, Failure, Gap, GapReason, Place, Run};
 pub use session::{ASSETS_PREFIX, Session, Symbolic};

@@ -4,10 +4,13 @@ mod attr;
 mod declared_shape;
 mod dtype;
 mod graph;
+mod keras_bytecode;
 mod lower;
 mod meta_graph;
 mod op_def;
+mod op_history;
 mod program;
+mod release;
 mod signature;
 mod tensor;
 
@@ -19,7 +22,9 @@ pub use dtype::DType;
 pub use graph::{Defect, Edge, Graph, GraphId, Node, NodeId, OpType, Port, Site};
 pub use meta_graph::{Asset, Collection, InitOp, MetaGraph};
 pub use op_def::{ArgDef, OpDef};
+pub use op_history::{Kernel, OpHistory, Package};
 pub use program::Program;
+pub use release::{Release, Releases};
 pub use signature::{DEFAULT_SIGNATURE, Encoding, INIT_OP_SIGNATURE, Signature, TensorInfo};
 pub use tensor::Tensor;
 

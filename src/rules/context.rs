@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use super::Location;
-use crate::analysis::{Place, Session, Symbolic};
 use crate::format::checkpoint::Verification;
-use crate::model::{MetaGraph, Model, Signature, Site};
+use crate::analysis::{Obstacle, Reach, obstacles, Place, Session, Symbolic};
+use crate::model::{MetaGraph, Model, Release, Signature, Site};
 
 /// What the user asked of one check.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Options {
     pub show_progress: bool,
     /// The batch sizes that are really served; empty for any.
     pub batch_sizes: Vec<i64>,
+    /// The release that will load the model; `None` is the newest.
+    pub target: Option<Release>,
+    /// Ops for `unsafe-op` to report, beyond those that it knows.
+    pub denied_ops: Vec<String>,
 }
 
 pub struct Context<'m> {
@@ -29,12 +33,14 @@ pub struct Context<'m> {
     pub options: &'m Options,
     session: OnceCell<Session<'m>>,
     weights: OnceCell<Verification>,
+    reach: OnceCell<Reach<'m>>,
+    obstacles: OnceCell<Vec<Obstacle<'m>>>,
 }
 
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, options: &'m Options) -> Self {
         let tagged = options.tags.as_ref().and_then(|tags| model.meta_graph(tags));
-        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new(), weights: OnceCell::new() }
+        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new(), reach: OnceCell::new(), obstacles: OnceCell::new(), weights: OnceCell::new() }
     }
 
     /// The meta graph after restore and the init op, replayed once.
@@ -49,6 +55,20 @@ impl<'m> Context<'m> {
         }
         let checkpoint = self.model.checkpoint().ok()??;
         Some(self.weights.get_or_init(|| super::weights::verify(self, checkpoint)))
+    }
+
+    /// What restore, the init op, each signature and save can reach.
+    pub fn reach(&self) -> &Reach<'m> {
+        self.reach.get_or_init(|| Reach::new(self.meta))
+    }
+
+    pub fn target(&self) -> Release {
+        self.options.target.unwrap_or_else(Release::newest)
+    }
+
+    /// What the target release lacks, whether or not the server comes to it.
+    pub fn obstacles(&self) -> &[Obstacle<'m>] {
+        self.obstacles.get_or_init(|| obstacles(&self.meta.program, self.target().into()))
     }
 
     /// The callable signatures that the user asked about.

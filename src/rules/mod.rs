@@ -3,6 +3,9 @@
 mod context;
 mod finding;
 mod weights;
+#[cfg(test)]
+mod op_tests;
+mod reached;
 pub mod words;
 
 pub use context::{Context, Options};
@@ -40,6 +43,14 @@ rules! {
     duplicate_weights,
     optimizer_state,
     large_constants,
+    custom_op,
+    gpu_only_op,
+    keras_lambda,
+    pinned_device,
+    python_op,
+    unknown_op,
+    unsafe_op,
+    xla_required,
 }
 
 pub fn find(name: &str) -> Option<&'static Rule> {

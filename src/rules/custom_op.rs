@@ -1,0 +1,91 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::reached::Reached;
+use super::{Context, Finding, Rule, Severity, words};
+use crate::model::{OpHistory, Releases, Site};
+
+pub static RULE: Rule = Rule {
+    name: "custom-op",
+    severity: Severity::Note,
+    summary: "an op comes from a library that TF Serving links but plain TensorFlow lacks",
+    explanation: r#"The model uses ops from a library that stock TF Serving links but plain TensorFlow does not have:
+TensorFlow Text (from 2.0) or the inference ops of TensorFlow Decision Forests (from 2.11). The
+server will load it. `saved_model_cli run`, `tf.saved_model.load` and the C, Go, Java and Rust
+bindings fail with `Op type not registered` until the library is loaded.
+
+With `--target 1.15` the note also covers `tf.contrib`, of which those servers link only a part.
+An op that the target does not link is reported by `unknown-op`.
+
+## Repair
+
+None is needed for TF Serving. In Python, import the package first:
+
+```python
+import tensorflow_text  # registers the ops
+model = tf.saved_model.load(path)
+```
+"#,
+    check: Some(check),
+};
+
+struct Uses<'m> {
+    ops: BTreeSet<&'m str>,
+    sites: Vec<Site>,
+    served: Releases,
+}
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let mut by_op = BTreeMap::<_, Vec<_>>::new();
+    for graph in cx.meta.program.graphs() {
+        for node in graph.nodes_where(|op| !op.is_registered() && op.function().is_none()) {
+            by_op.entry(node.op()).or_default().push(node.site());
+        }
+    }
+    let mut by_package = BTreeMap::new();
+    for (op, sites) in by_op {
+        if let Some(OpHistory {
+            package: Some(package),
+            served,
+            ..
+        }) = OpHistory::find(op)
+            && served.contains(cx.target())
+        {
+            let uses = by_package.entry(package).or_insert(Uses {
+                ops: BTreeSet::new(),
+                sites: Vec::new(),
+                served,
+            });
+            uses.ops.insert(op);
+            uses.sites.extend(sites);
+            uses.served = uses.served & served;
+        }
+    }
+    for (package, uses) in by_package {
+        let Some(reached) = Reached::running(cx, uses.sites) else {
+            continue;
+        };
+        let server = match package.is_contrib() {
+            true => "TF Serving 1.x links only part of tf.contrib; try the model on yours".into(),
+            false => format!("stock TF Serving links it in {}", uses.served),
+        };
+        let finding = Finding::new(
+            &RULE,
+            format!(
+                "the model uses {} from {}",
+                words::list(uses.ops),
+                package.title
+            ),
+        )
+        .subject(package.name)
+        .detail("server", server)
+        .detail(
+            "python",
+            "without the library, loading fails: \"Op type not registered\"",
+        )
+        .help(format!(
+            "in Python, `import {}` before loading; other runtimes must load its op library",
+            package.module
+        ));
+        findings.push(reached.attach(cx, finding));
+    }
+}

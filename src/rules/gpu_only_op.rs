@@ -1,0 +1,57 @@
+use super::reached::{met, met_obstacles, op_names};
+use super::{Context, Finding, Rule, Severity, words};
+use crate::analysis::Problem;
+use crate::model::Kernel;
+
+pub static RULE: Rule = Rule {
+    name: "gpu-only-op",
+    severity: Severity::Note,
+    summary: "an op has a kernel only for GPUs",
+    explanation: r#"The server needs an op that has no CPU kernel, such as `CudnnRNNV3`, an NCCL collective or a
+TensorRT engine. On a host without a GPU it fails with `No OpKernel was registered to support Op`:
+as it loads if the node is in the top-level graph, and otherwise on each request.
+
+The cuDNN variant that Keras 2 saves beside each LSTM and GRU is not reported, as nothing calls it.
+
+## Repair
+
+None is needed if you serve on a GPU. Otherwise export a model that does not use the op:
+
+```python
+keras.layers.LSTM(128)                   # before, exported on a GPU host
+keras.layers.LSTM(128, use_cudnn=False)  # after
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let obstacles = met_obstacles(cx, |problem| *problem == Problem::NoCpuKernel(Kernel::Gpu));
+    let Some(reached) = met(cx, obstacles.iter().copied()) else {
+        return;
+    };
+    let op = cx.meta.program.node(reached.site).op();
+    let (phrase, repair) = match op {
+        _ if op.contains("TRT") => (
+            format!("Op type not registered '{op}'"),
+            "serve the model as it was before the TensorRT conversion",
+        ),
+        _ => (
+            format!("No OpKernel was registered to support Op '{op}'"),
+            if op.starts_with("CudnnRNN") {
+                "export on a host without a GPU, or with use_cudnn=False"
+            } else {
+                "replace the op"
+            },
+        ),
+    };
+    let ops = words::list(op_names(&obstacles));
+    let finding = Finding::new(&RULE, format!("the model needs a GPU for {ops}"))
+        .subject(ops)
+        .detail(
+            "server",
+            format!("without one, {}", reached.failure(&phrase)),
+        )
+        .help(format!("serve with the GPU image; for a CPU, {repair}"));
+    findings.push(reached.attach(cx, finding));
+}

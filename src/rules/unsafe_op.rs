@@ -1,0 +1,235 @@
+use std::collections::BTreeMap;
+
+use super::reached::Reached;
+use super::{Context, Finding, Rule, Severity};
+use crate::analysis::{PathSource, PathSources, Roots};
+use crate::model::{Attr, GraphId, Node};
+
+pub static RULE: Rule = Rule {
+    name: "unsafe-op",
+    severity: Severity::Warning,
+    summary: "the graph has file or network ops beyond saving and restoring itself",
+    explanation: r#"A SavedModel is a program. This rule reports ops that read or write files, open network connections
+or end the process, in the top-level graph and in every function, the bodies of `If`, `While` and
+datasets included. It says what reaches each: restore, the init op, a signature, or nothing.
+
+It leaves alone what every model does: saving, restoring and filling tables while it loads, and
+reading its own assets. It is a note when nothing can run the node, and for a `tf.print` on the
+serving path. `--deny-op NAME` reports any further op, wherever it is.
+
+The rule finds the known ops. It is no proof that a model from a stranger is safe to load.
+
+## Repair
+
+A signature that opens a path from the request lets any client read the server's files. Take the
+bytes instead:
+
+```python
+image = tf.io.decode_jpeg(tf.io.read_file(path))  # before
+image = tf.io.decode_jpeg(image_bytes)            # after
+```
+
+Ship a file that the model needs as a `tf.saved_model.Asset`.
+"#,
+    check: Some(check),
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    /// With the input that holds the path, if one does.
+    Read(Option<usize>),
+    /// Reads that every model may do while it loads. Other rules look at their files.
+    Load(usize),
+    Write,
+    /// Writes that a model's saver does.
+    Save,
+    Network,
+    Log,
+    Exit,
+    Denied,
+}
+
+/// What an op type can do, whatever its version.
+fn access(op: &str) -> Option<Access> {
+    let family = op.strip_prefix("Experimental").unwrap_or(op);
+    let family = ["V2", "V3", "V4"]
+        .iter()
+        .find_map(|version| family.strip_suffix(version))
+        .unwrap_or(family);
+    Some(match family {
+        "ReadFile"
+        | "MatchingFiles"
+        | "MatchingFilesDataset"
+        | "TextLineDataset"
+        | "TFRecordDataset"
+        | "CSVDataset"
+        | "FixedLengthRecordDataset"
+        | "LMDBDataset"
+        | "LoadDataset"
+        | "SnapshotDatasetReader"
+        | "SnapshotChunkDataset"
+        | "ListSnapshotChunksDataset" => Access::Read(Some(0)),
+        "SqlDataset" => Access::Read(Some(1)),
+        "WholeFileReader"
+        | "TextLineReader"
+        | "TFRecordReader"
+        | "FixedLengthRecordReader"
+        | "LMDBReader"
+        | "RecordInput"
+        | "ImmutableConst" => Access::Read(None),
+        "Restore" | "RestoreSlice" | "LoadAndRemapMatrix" | "GenerateVocabRemapping" => {
+            Access::Load(0)
+        }
+        "InitializeTableFromTextFile" => Access::Load(1),
+        "WriteFile"
+        | "SaveDataset"
+        | "SnapshotDataset"
+        | "DatasetToTFRecord"
+        | "CacheDataset"
+        | "CreateSummaryFileWriter"
+        | "CreateSummaryDbWriter"
+        | "CalibrationStatisticsSaver"
+        | "DebugIdentity"
+        | "DebugNanCount"
+        | "DebugNumericSummary" => Access::Write,
+        "Save" | "SaveSlices" | "MergeV2Checkpoints" => Access::Save,
+        "Rpc" | "TryRpc" | "RpcClient" | "RpcCall" | "RpcServer" | "DataServiceDataset"
+        | "RegisterDataset" | "DistributedSave" | "BigQueryReader" => Access::Network,
+        "Print" => Access::Log,
+        "Abort" => Access::Exit,
+        _ => return None,
+    })
+}
+
+/// Some ops touch a file only when they are given one.
+fn node_access(node: Node) -> Option<Access> {
+    let access = access(node.op())?;
+    match node.op() {
+        "PrintV2" if node.text_attr("output_stream").starts_with("file://") => Some(Access::Write),
+        op if op.starts_with("CacheDataset") => {
+            let name = node
+                .input_node(1)
+                .and_then(|name| name.attr("value")?.tensor()?.strings(1));
+            (!name.is_some_and(|name| name.iter().all(|text| text.is_empty()))).then_some(access)
+        }
+        op if op.starts_with("Debug") => {
+            let urls: Vec<_> = node
+                .attr("debug_urls")
+                .into_iter()
+                .flat_map(Attr::strings)
+                .collect();
+            let is_remote = urls.iter().any(|url| url.starts_with(b"grpc://"));
+            (!urls.is_empty()).then_some(if is_remote { Access::Network } else { access })
+        }
+        _ => Some(access),
+    }
+}
+
+/// How loudly to report a node; `None` for the model's own save, restore and asset reading.
+fn severity(
+    cx: &Context,
+    node: Node,
+    access: Access,
+    source: Option<PathSource>,
+    roots: Roots,
+) -> Option<Severity> {
+    // Python can call a function that no signature does. Nothing runs a spare top-level node.
+    let may_run = !roots.is_empty() || node.graph.id != GraphId::TOP;
+    let is_loud = match access {
+        _ if source == Some(PathSource::Asset) => return None,
+        Access::Load(_) if !roots.by_signature() => return None,
+        Access::Save if !roots.by_server() => return None,
+        Access::Log if !roots.by_server() => return None,
+        Access::Log => false,
+        // An uncalled function's argument may be an asset that it captured.
+        Access::Read(_)
+            if roots.is_empty()
+                && source == Some(PathSource::Computed)
+                && !cx.meta.assets.is_empty() =>
+        {
+            false
+        }
+        Access::Denied => true,
+        _ => may_run,
+    };
+    Some(if is_loud {
+        Severity::Warning
+    } else {
+        Severity::Note
+    })
+}
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let is_denied = |op: &str| cx.options.denied_ops.iter().any(|denied| denied == op);
+    let mut sources = None;
+    let mut by_op = BTreeMap::<_, Vec<_>>::new();
+    for graph in cx.meta.program.graphs() {
+        for node in graph.nodes_where(|op| {
+            is_denied(&op.name) || (op.function().is_none() && access(&op.name).is_some())
+        }) {
+            let Some(access) = is_denied(node.op())
+                .then_some(Access::Denied)
+                .or_else(|| node_access(node))
+            else {
+                continue;
+            };
+            let roots = cx.reach().run_by(node.site());
+            let path = match access {
+                Access::Read(path) => path,
+                Access::Load(path) if roots.by_signature() => Some(path),
+                _ => None,
+            };
+            let source = path.map(|path| {
+                sources
+                    .get_or_insert_with(|| PathSources::new(cx.meta, cx.reach()))
+                    .of(node, path)
+            });
+            if let Some(severity) = severity(cx, node, access, source, roots) {
+                by_op
+                    .entry((node.op(), access))
+                    .or_default()
+                    .push((severity, source, node.site()));
+            }
+        }
+    }
+    for ((op, access), nodes) in by_op {
+        let Some(&(severity, source, _)) = nodes.iter().max() else {
+            continue;
+        };
+        let sites = nodes
+            .iter()
+            .filter(|node| node.0 == severity)
+            .map(|node| node.2);
+        if let Some(reached) = Reached::running(cx, sites) {
+            findings.push(reached.attach(cx, finding(op, access, source).severity(severity)));
+        }
+    }
+}
+
+fn finding(op: &str, access: Access, source: Option<PathSource>) -> Finding {
+    const UNTRUSTED: &str = "if the model is not yours, do not load it outside a sandbox; if it is, export it without this op";
+    let (does, help) = match access {
+        Access::Read(_) | Access::Load(_) if source == Some(PathSource::Request) => (
+            "reads any file on the server that a request names",
+            "take the file's bytes as the input, and let the client read it",
+        ),
+        Access::Read(_) | Access::Load(_) => (
+            "reads files that are not assets of the export",
+            "ship the file as a tf.saved_model.Asset, or take its bytes as an input",
+        ),
+        Access::Write | Access::Save => ("writes files", UNTRUSTED),
+        Access::Network => ("opens network connections", UNTRUSTED),
+        Access::Exit => ("ends the server's process", UNTRUSTED),
+        Access::Log => (
+            "writes tensors to the server's log",
+            "remove the tf.print before exporting, as requests may end up in the log",
+        ),
+        Access::Denied => (
+            "is on the list of denied ops",
+            "export the model without this op",
+        ),
+    };
+    Finding::new(&RULE, format!("{op} {does}"))
+        .subject(op)
+        .help(help)
+}
