@@ -43,10 +43,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             keep_lazy_fields_as_bytes(message, "");
         }
     }
-    prost_build::Config::new()
-        .bytes(["."])
-        .btree_map(["."])
-        .compile_fds(descriptors)?;
+    prost_build::Config::new().bytes(["."]).btree_map(["."]).compile_fds(descriptors)?;
     Ok(())
 }
 

@@ -26,16 +26,26 @@ pub struct Axes {
 impl Axes {
     pub fn new(signature: &Signature) -> Self {
         let mut axes = Vec::new();
-        let declared: Vec<Shape> = signature.inputs.iter().map(|info| if info.has_shape { (&info.shape).into() } else { Shape::UNKNOWN }).collect();
+        let declared: Vec<Shape> = signature
+            .inputs
+            .iter()
+            .map(|info| if info.has_shape { (&info.shape).into() } else { Shape::UNKNOWN })
+            .collect();
         let mut names = rustc_hash::FxHashSet::default();
         for (input, (info, shape)) in signature.inputs.iter().zip(&declared).enumerate() {
-            let mut name: String = info.key.chars().map(|letter| if letter.is_alphanumeric() { letter } else { '_' }).collect();
+            let mut name: String =
+                info.key.chars().map(|letter| if letter.is_alphanumeric() { letter } else { '_' }).collect();
             if !names.insert(name.clone()) {
                 name = format!("{name}_input{input}");
             }
             for (axis, _) in shape.dims().into_iter().flatten().enumerate().filter(|(_, dim)| dim.is_unknown()) {
                 let own_symbol = Dim::symbol(&format!("{name}_{axis}"));
-                axes.push(Axis { input, axis, symbol: if axis == 0 { Dim::symbol(BATCH) } else { own_symbol }, own_symbol });
+                axes.push(Axis {
+                    input,
+                    axis,
+                    symbol: if axis == 0 { Dim::symbol(BATCH) } else { own_symbol },
+                    own_symbol,
+                });
             }
         }
         Self { axes, declared }
@@ -49,7 +59,9 @@ impl Axes {
 
     /// The inputs, with the given sizes in place of their symbols.
     pub fn inputs(&self, sizes: &[(Dim, i64)]) -> Vec<Value> {
-        self.inputs_with(|axis| sizes.iter().find(|(symbol, _)| *symbol == axis.symbol).map_or(axis.symbol, |&(_, size)| size.into()))
+        self.inputs_with(|axis| {
+            sizes.iter().find(|(symbol, _)| *symbol == axis.symbol).map_or(axis.symbol, |&(_, size)| size.into())
+        })
     }
 
     pub fn inputs_with(&self, size_of: impl Fn(&Axis) -> Dim) -> Vec<Value> {
@@ -89,6 +101,8 @@ pub(super) fn component_feeds(info: &TensorInfo, shape: &Shape) -> Vec<Value> {
             let rank = shape.rank().map_or(Dim::Unknown, |rank| Dim::Known(rank as i64));
             vec![[Dim::Unknown, rank].into(), [Dim::Unknown].into(), shape.dims().map_or([rank].into(), Value::vector)]
         }
-        Encoding::Composite { components, .. } => components.iter().flat_map(|part| component_feeds(part, &Shape::UNKNOWN)).collect(),
+        Encoding::Composite { components, .. } => {
+            components.iter().flat_map(|part| component_feeds(part, &Shape::UNKNOWN)).collect()
+        }
     }
 }

@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::reach::{Reach, Roots};
 use crate::model::{
-    Attr, GraphId, Kernel, MetaGraph, Node, OpHistory, OpType, Package, Program, Release, Releases,
-    Site,
+    Attr, GraphId, Kernel, MetaGraph, Node, OpHistory, OpType, Package, Program, Release, Releases, Site,
 };
 
 /// From this `GraphDef` version on, that of 2.5, an unknown attribute is logged and ignored.
@@ -65,9 +64,7 @@ impl Obstacle<'_> {
     pub fn met_by(&self, reach: &Reach, site: Site) -> Roots {
         match self.problem {
             Problem::Unregistered(_) => reach.built_by(site),
-            Problem::NoCpuKernel(Kernel::None | Kernel::Gpu | Kernel::Xla)
-                if reach.is_compiled(site) =>
-            {
+            Problem::NoCpuKernel(Kernel::None | Kernel::Gpu | Kernel::Xla) if reach.is_compiled(site) => {
                 Roots::default()
             }
             _ => reach.run_by(site),
@@ -77,10 +74,7 @@ impl Obstacle<'_> {
     /// Whether a server meets the problem at this node. It builds and places the whole top-level
     /// graph, but a function only when something calls it.
     pub fn is_met(&self, reach: &Reach, site: Site) -> bool {
-        let needs_running = matches!(
-            self.problem,
-            Problem::IgnoredAttr(_) | Problem::NoCpuKernel(Kernel::Compiles)
-        );
+        let needs_running = matches!(self.problem, Problem::IgnoredAttr(_) | Problem::NoCpuKernel(Kernel::Compiles));
         (site.graph == GraphId::TOP && !needs_running) || self.met_by(reach, site).by_server()
     }
 }
@@ -109,10 +103,7 @@ pub fn obstacles<'m>(program: &'m Program, among: Releases) -> Vec<Obstacle<'m>>
     let mut found = BTreeMap::new();
     for graph in program.graphs() {
         let check_for = |op: &'m OpType| {
-            checks
-                .entry(&*op.name)
-                .or_insert_with(|| OpCheck::new(op, among, is_newer).map(Rc::new))
-                .clone()
+            checks.entry(&*op.name).or_insert_with(|| OpCheck::new(op, among, is_newer).map(Rc::new)).clone()
         };
         let by_op: Vec<Option<Rc<OpCheck>>> = graph.op_types.iter().map(check_for).collect();
         if by_op.iter().all(Option::is_none) {
@@ -125,18 +116,8 @@ pub fn obstacles<'m>(program: &'m Program, among: Releases) -> Vec<Obstacle<'m>>
             check.problems(node, &mut |problem, releases| {
                 if !(releases & among).is_empty() {
                     let (op, served) = (node.op(), check.history.served);
-                    let new = || Obstacle {
-                        op,
-                        problem: problem.clone(),
-                        releases,
-                        served,
-                        sites: Vec::new(),
-                    };
-                    found
-                        .entry((op, problem.clone()))
-                        .or_insert_with(new)
-                        .sites
-                        .push(node.site());
+                    let new = || Obstacle { op, problem: problem.clone(), releases, served, sites: Vec::new() };
+                    found.entry((op, problem.clone())).or_insert_with(new).sites.push(node.site());
                 }
             });
         }
@@ -163,22 +144,10 @@ impl OpCheck {
         let matters = |releases: Releases| !(releases & among).is_empty();
         let may_have_newer_attrs = is_newer && op.is_registered();
         let reads_attrs = may_have_newer_attrs
-            || history
-                .unknown_attrs
-                .iter()
-                .chain(&history.required_attrs)
-                .any(|&(_, releases)| matters(releases))
-            || history
-                .refused_values
-                .iter()
-                .any(|refused| matters(refused.releases));
-        let lacks_kernel = history
-            .kernels
-            .iter()
-            .any(|&(_, releases)| matters(releases));
-        let ignoring = Releases::all()
-            .iter()
-            .filter(|release| release.graph_def_version() >= IGNORES_UNKNOWN_ATTRS);
+            || history.unknown_attrs.iter().chain(&history.required_attrs).any(|&(_, releases)| matters(releases))
+            || history.refused_values.iter().any(|refused| matters(refused.releases));
+        let lacks_kernel = history.kernels.iter().any(|&(_, releases)| matters(releases));
+        let ignoring = Releases::all().iter().filter(|release| release.graph_def_version() >= IGNORES_UNKNOWN_ATTRS);
         (reads_attrs || lacks_kernel || matters(!history.served)).then(|| Self {
             history,
             reads_attrs,
@@ -202,10 +171,7 @@ impl OpCheck {
                 report(Problem::MissingAttr(attr), releases);
             }
         }
-        for (name, value) in node
-            .stored_attrs()
-            .filter(|(name, _)| !name.starts_with('_'))
-        {
+        for (name, value) in node.stored_attrs().filter(|(name, _)| !name.starts_with('_')) {
             let unknown = self.releases_without(node, name);
             if !unknown.is_empty() {
                 report(Problem::UnknownAttr(name), unknown & !self.ignoring_attrs);
@@ -213,25 +179,11 @@ impl OpCheck {
                     report(Problem::IgnoredAttr(name), unknown & self.ignoring_attrs);
                 }
             }
-            for refused in history
-                .refused_values
-                .iter()
-                .filter(|refused| refused.attr == name)
-            {
-                let dtypes = value
-                    .dtype()
-                    .into_iter()
-                    .chain(value.dtypes())
-                    .map(|dtype| dtype.enum_name());
+            for refused in history.refused_values.iter().filter(|refused| refused.attr == name) {
+                let dtypes = value.dtype().into_iter().chain(value.dtypes()).map(|dtype| dtype.enum_name());
                 for given in dtypes.chain(value.text().map(String::from)) {
                     if let Some(value) = refused.values.iter().find(|&&value| value == given) {
-                        report(
-                            Problem::RefusedValue {
-                                attr: refused.attr,
-                                value,
-                            },
-                            refused.releases,
-                        );
+                        report(Problem::RefusedValue { attr: refused.attr, value }, refused.releases);
                     }
                 }
             }
@@ -239,17 +191,8 @@ impl OpCheck {
     }
 
     fn releases_without(&self, node: Node, attr: &str) -> Releases {
-        let is_undefined = || {
-            node.op_type()
-                .def()
-                .is_some_and(|def| def.attr(attr).is_none())
-        };
-        match self
-            .history
-            .unknown_attrs
-            .iter()
-            .find(|(name, _)| *name == attr)
-        {
+        let is_undefined = || node.op_type().def().is_some_and(|def| def.attr(attr).is_none());
+        match self.history.unknown_attrs.iter().find(|(name, _)| *name == attr) {
             Some(&(_, releases)) => releases,
             None if self.may_have_newer_attrs && is_undefined() => self.history.served,
             None => Releases::NONE,
@@ -258,21 +201,14 @@ impl OpCheck {
 }
 
 fn is_default(node: Node, name: &str, value: Attr) -> bool {
-    node.op_type()
-        .def()
-        .and_then(|def| def.attr(name)?.default_value())
-        == Some(value)
+    node.op_type().def().and_then(|def| def.attr(name)?.default_value()) == Some(value)
 }
 
 /// The releases that the graph's own `min_consumer` and `bad_consumers` shut out.
 pub fn refused_consumers(program: &Program) -> Releases {
     let versions = &program.versions;
-    let is_refused =
-        |version| version < versions.min_consumer || versions.bad_consumers.contains(&version);
-    Releases::all()
-        .iter()
-        .filter(|release| is_refused(release.graph_def_version()))
-        .collect()
+    let is_refused = |version| version < versions.min_consumer || versions.bad_consumers.contains(&version);
+    Releases::all().iter().filter(|release| is_refused(release.graph_def_version())).collect()
 }
 
 /// The releases of the stock server that have every op, attribute and kernel that a meta graph needs.
@@ -290,31 +226,17 @@ impl Support {
         let reach = Reach::new(meta);
         let mut blocking = obstacles(&meta.program, Releases::all());
         blocking.retain(|obstacle| {
-            !matches!(
-                obstacle.problem,
-                Problem::NoCpuKernel(Kernel::Gpu | Kernel::Compiles)
-            ) && obstacle
-                .sites
-                .iter()
-                .any(|&site| obstacle.is_met(&reach, site))
+            !matches!(obstacle.problem, Problem::NoCpuKernel(Kernel::Gpu | Kernel::Compiles))
+                && obstacle.sites.iter().any(|&site| obstacle.is_met(&reach, site))
         });
         let refused = refused_consumers(&meta.program);
-        let releases = !blocking
-            .iter()
-            .fold(refused, |blocked, obstacle| blocked | obstacle.releases);
-        let just_before = Releases::all()
-            .iter()
-            .take_while(|&release| !releases.contains(release))
-            .last();
-        let needs = just_before.map(|release| {
-            match blocking
-                .iter()
-                .find(|obstacle| obstacle.releases.contains(release))
-            {
+        let releases = !blocking.iter().fold(refused, |blocked, obstacle| blocked | obstacle.releases);
+        let just_before = Releases::all().iter().take_while(|&release| !releases.contains(release)).last();
+        let needs =
+            just_before.map(|release| match blocking.iter().find(|obstacle| obstacle.releases.contains(release)) {
                 Some(obstacle) => obstacle.to_string(),
                 None => "a GraphDef version that the graph accepts".into(),
-            }
-        });
+            });
         Self { releases, needs }
     }
 

@@ -32,7 +32,11 @@ impl Test {
     }
 
     pub fn sides(self) -> (Dim, Dim) {
-        let (Self::Equal(a, b) | Self::NotEqual(a, b) | Self::AtMost(a, b) | Self::Divides(a, b) | Self::Broadcasts(a, b)) = self;
+        let (Self::Equal(a, b)
+        | Self::NotEqual(a, b)
+        | Self::AtMost(a, b)
+        | Self::Divides(a, b)
+        | Self::Broadcasts(a, b)) = self;
         (a, b)
     }
 

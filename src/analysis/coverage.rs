@@ -29,7 +29,8 @@ impl Coverage {
         };
         for traced in run.trace.iter() {
             let value = traced.value();
-            let is_hidden = value.marks.has(Marks::CLAIMED) || (value.marks.has(Marks::OPAQUE) && value.shape.rank().is_none());
+            let is_hidden =
+                value.marks.has(Marks::CLAIMED) || (value.marks.has(Marks::OPAQUE) && value.shape.rank().is_none());
             note(traced.site(), !is_hidden);
         }
         let mut stopped_by = BTreeMap::new();

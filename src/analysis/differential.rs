@@ -36,7 +36,8 @@ struct Recorded {
 impl Recorded {
     /// `size` may put a symbol in place of a number, where the elements are not given.
     fn feed(&self, size: impl Fn(i64) -> Dim) -> Value {
-        let shape: Shape = self.shape.iter().map(|&dim| if self.values.is_some() { dim.into() } else { size(dim) }).collect();
+        let shape: Shape =
+            self.shape.iter().map(|&dim| if self.values.is_some() { dim.into() } else { size(dim) }).collect();
         let is_float = DType::parse(&self.dtype).is_some_and(DType::is_float);
         let elem = |number: &serde_json::Value| match is_float {
             true => number.as_f64().map_or(Elem::UNKNOWN, Elem::Float),
@@ -53,13 +54,17 @@ impl Recorded {
     fn compare(&self, predicted: &Value, size_of: &dyn Fn(Dim) -> Option<i64>) -> Result<bool, String> {
         let Some(dims) = predicted.shape.dims() else { return Ok(false) };
         let sizes: Vec<_> = dims.iter().map(|dim| dim.evaluate(size_of)).collect();
-        if sizes.len() != self.shape.len() || sizes.iter().zip(&self.shape).any(|(ours, real)| ours.is_some_and(|ours| ours != *real)) {
+        if sizes.len() != self.shape.len()
+            || sizes.iter().zip(&self.shape).any(|(ours, real)| ours.is_some_and(|ours| ours != *real))
+        {
             return Err(format!("shape {}, really {:?}", predicted.shape, self.shape));
         }
         for (elem, real) in predicted.elems().into_iter().flatten().zip(self.values.iter().flatten()) {
             let agrees = match (elem.dim().evaluate(size_of), real.as_i64(), elem.float(), real.as_f64()) {
                 (Some(ours), Some(real), ..) => ours == real,
-                (ours, _, float, Some(real)) => float.or(ours.map(|ours| ours as f64)).is_none_or(|ours| (ours - real).abs() <= 1e-4 * real.abs().max(1.0)),
+                (ours, _, float, Some(real)) => float
+                    .or(ours.map(|ours| ours as f64))
+                    .is_none_or(|ours| (ours - real).abs() <= 1e-4 * real.abs().max(1.0)),
                 _ => true,
             };
             if !agrees {
@@ -95,13 +100,15 @@ impl Case {
 
     /// Symbols and unknown sizes in place of the numbers must never lead to a contradiction.
     fn check_generalised(&self) -> Result<(), String> {
-        let mut sizes: Vec<i64> = self.feeds.iter().flat_map(|feed| feed.shape.clone()).filter(|&size| size > 0).collect();
+        let mut sizes: Vec<i64> =
+            self.feeds.iter().flat_map(|feed| feed.shape.clone()).filter(|&size| size > 0).collect();
         sizes.sort_unstable();
         sizes.dedup();
         let symbols: Vec<_> = sizes.iter().map(|&size| (Dim::symbol(&format!("n{size}")), size)).collect();
         let size_of = |symbol| symbols.iter().find(|(own, _)| *own == symbol).map(|(_, size)| *size);
         for hidden in sizes.iter().map(std::slice::from_ref).chain([&sizes[..]]) {
-            let symbolic = self.run(|size| if hidden.contains(&size) { Dim::symbol(&format!("n{size}")) } else { size.into() });
+            let symbolic =
+                self.run(|size| if hidden.contains(&size) { Dim::symbol(&format!("n{size}")) } else { size.into() });
             self.judge(&symbolic, &size_of).map_err(|text| format!("with symbols for {hidden:?}: {text}"))?;
             let unknown = self.run(|size| if hidden.contains(&size) { Dim::Unknown } else { size.into() });
             self.judge(&unknown, &size_of).map_err(|text| format!("with {hidden:?} unknown: {text}"))?;
@@ -110,7 +117,13 @@ impl Case {
     }
 
     fn describe(&self) -> String {
-        let feed = |feed: &Recorded| format!("{:?}{}", feed.shape, feed.values.as_ref().map_or(String::new(), |values| format!("={}", serde_json::json!(values))));
+        let feed = |feed: &Recorded| {
+            format!(
+                "{:?}{}",
+                feed.shape,
+                feed.values.as_ref().map_or(String::new(), |values| format!("={}", serde_json::json!(values)))
+            )
+        };
         let outputs = self.outputs.iter().flatten().map(|output| format!("{:?}", output.shape));
         let result: Vec<_> = outputs.chain(self.error.clone()).collect();
         format!("{} {} -> {}", self.name, self.feeds.iter().map(feed).collect::<Vec<_>>().join(" "), result.join(" "))

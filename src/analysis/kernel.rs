@@ -187,7 +187,8 @@ impl Op<'_, '_> {
     /// NumPy's broadcasting of two lists of sizes.
     pub fn broadcast_dims(&self, a: &[Dim], b: &[Dim], message: impl Fn() -> String) -> Outcome<Vec<Dim>> {
         let rank = a.len().max(b.len());
-        let padded = |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Dim::ONE, |axis| dims[axis]);
+        let padded =
+            |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Dim::ONE, |axis| dims[axis]);
         (0..rank).map(|axis| self.broadcast_dim(padded(a, axis), padded(b, axis), &message)).collect()
     }
 

@@ -51,25 +51,17 @@ impl<'m> PathSources<'m> {
             callers.entry(callee).or_default().push(site);
         }
         let node = |name: &str| top.find_tensor(name).map(|port| port.node);
-        let mut fed: FxHashMap<_, _> = meta
-            .assets
-            .iter()
-            .filter_map(|asset| Some((node(&asset.tensor)?, PathSource::Asset)))
-            .collect();
+        let mut fed: FxHashMap<_, _> =
+            meta.assets.iter().filter_map(|asset| Some((node(&asset.tensor)?, PathSource::Asset))).collect();
         // A TF2 export keeps each asset's path in a variable.
         for assign in top.nodes_where(|op| &*op.name == "AssignVariableOp") {
             let is_asset = |value: Node| fed.get(&value.id) == Some(&PathSource::Asset);
-            if let Some(handle) = assign
-                .input_node(0)
-                .filter(|_| assign.input_node(1).is_some_and(is_asset))
-            {
+            if let Some(handle) = assign.input_node(0).filter(|_| assign.input_node(1).is_some_and(is_asset)) {
                 fed.insert(handle.id, PathSource::Asset);
             }
         }
-        let inputs = meta
-            .callable_signatures()
-            .flat_map(|signature| &signature.inputs)
-            .flat_map(|input| input.tensor_names());
+        let inputs =
+            meta.callable_signatures().flat_map(|signature| &signature.inputs).flat_map(|input| input.tensor_names());
         fed.extend(inputs.filter_map(node).map(|id| (id, PathSource::Request)));
         Self { meta, callers, fed }
     }
@@ -81,9 +73,7 @@ impl<'m> PathSources<'m> {
         let mut source = None;
         while let Some(input) = pending.pop() {
             if seen.len() >= MAX_STEPS {
-                return source
-                    .unwrap_or(PathSource::Computed)
-                    .max(PathSource::Computed);
+                return source.unwrap_or(PathSource::Computed).max(PathSource::Computed);
             }
             if seen.insert(input) {
                 source = source.max(self.step(input, &mut pending));
@@ -93,11 +83,7 @@ impl<'m> PathSources<'m> {
     }
 
     /// Gives an input's source, or else adds the inputs that it comes from.
-    fn step(
-        &self,
-        (site, index): (Site, usize),
-        pending: &mut Vec<(Site, usize)>,
-    ) -> Option<PathSource> {
+    fn step(&self, (site, index): (Site, usize), pending: &mut Vec<(Site, usize)>) -> Option<PathSource> {
         let program = &self.meta.program;
         let node = program.node(site);
         match node.inputs().get(index) {
@@ -116,11 +102,7 @@ impl<'m> PathSources<'m> {
                 None
             }
             Some(&Edge::Argument(argument)) => {
-                let Some(callers) = self
-                    .callers
-                    .get(&site.graph)
-                    .filter(|callers| callers.len() <= MAX_STEPS)
-                else {
+                let Some(callers) = self.callers.get(&site.graph).filter(|callers| callers.len() <= MAX_STEPS) else {
                     return Some(PathSource::Computed);
                 };
                 for &caller in callers {
@@ -142,9 +124,7 @@ fn passed_as(call: Node, callee: &Graph, argument: u32) -> Option<usize> {
     match call.op() {
         "PartitionedCall" | "StatefulPartitionedCall" => Some(index),
         "If" | "StatelessIf" | "Case" | "StatelessCase" => Some(index + 1),
-        "While" | "StatelessWhile" => {
-            (callee.results.get(index) == Some(&Edge::Argument(argument))).then_some(index)
-        }
+        "While" | "StatelessWhile" => (callee.results.get(index) == Some(&Edge::Argument(argument))).then_some(index),
         // `tf.data.TextLineDataset` and its kin map a reader over a dataset of paths.
         "FlatMapDataset" => (index == 0).then_some(0),
         _ => call.op_type().function().map(|_| index),

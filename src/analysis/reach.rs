@@ -5,8 +5,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::model::{
-    DEFAULT_SIGNATURE, Edge, Graph, GraphId, InitOp, MetaGraph, Node, NodeId, Port, Program,
-    Signature, Site,
+    DEFAULT_SIGNATURE, Edge, Graph, GraphId, InitOp, MetaGraph, Node, NodeId, Port, Program, Signature, Site,
 };
 
 /// Something that a server, or the model's own saver, runs.
@@ -112,23 +111,13 @@ impl<'m> Reach<'m> {
         let program = &meta.program;
         let mut signatures: Vec<_> = meta.callable_signatures().collect();
         signatures.sort_by_key(|signature| signature.name != DEFAULT_SIGNATURE);
-        let functions = (0..=program.function_count())
-            .map(|_| Function::default())
-            .collect();
-        let mut reach = Self {
-            program,
-            signatures,
-            top: vec![Roots::default(); program.top().node_count()],
-            functions,
-        };
+        let functions = (0..=program.function_count()).map(|_| Function::default()).collect();
+        let mut reach =
+            Self { program, signatures, top: vec![Roots::default(); program.top().node_count()], functions };
         let roots = reach.mark_top(meta);
         let calls = calls_in(program, program.top());
         let calls_by = |reach: &Self, test: &dyn Fn(Roots) -> bool| -> Vec<Call> {
-            calls
-                .iter()
-                .copied()
-                .filter(|call| test(reach.top[call.site.node as usize]))
-                .collect()
+            calls.iter().copied().filter(|call| test(reach.top[call.site.node as usize])).collect()
         };
         // Root by root, so that a function's first caller is on a path from its first root.
         for mark in [Mark::Run, Mark::Built] {
@@ -148,24 +137,14 @@ impl<'m> Reach<'m> {
             self.mark_run(Roots::INIT, assets(), [node]);
         }
         for (index, signature) in self.signatures.clone().into_iter().enumerate() {
-            let feeds = signature
-                .inputs
-                .iter()
-                .flat_map(|input| input.tensor_names());
-            let fetches = signature
-                .outputs
-                .iter()
-                .flat_map(|output| output.tensor_names());
+            let feeds = signature.inputs.iter().flat_map(|input| input.tensor_names());
+            let fetches = signature.outputs.iter().flat_map(|output| output.tensor_names());
             self.mark_run(Roots::signature(index), feeds, fetches);
             roots.push(Roots::signature(index));
         }
         if let Some(saver) = &meta.saver {
             let filename = saver.filename_tensor.as_str();
-            self.mark_run(
-                Roots::RESTORE,
-                assets().chain([filename]),
-                [saver.restore_op.as_str()],
-            );
+            self.mark_run(Roots::RESTORE, assets().chain([filename]), [saver.restore_op.as_str()]);
             self.mark_run(Roots::SAVE, [filename], [saver.save_tensor.as_str()]);
             roots.push(Roots::SAVE);
         }
@@ -180,26 +159,17 @@ impl<'m> Reach<'m> {
         fetches: impl IntoIterator<Item = &'a str>,
     ) {
         let top = self.program.top();
-        let fed: FxHashSet<Port> = feeds
-            .into_iter()
-            .filter_map(|name| top.find_tensor(name))
-            .collect();
+        let fed: FxHashSet<Port> = feeds.into_iter().filter_map(|name| top.find_tensor(name)).collect();
         let fetched = |name: &str| match top.find_tensor(name) {
             Some(port) => (!fed.contains(&port)).then_some(port.node),
             // A target such as a NoOp has no tensor.
-            None => top
-                .find(name.strip_suffix(":0").unwrap_or(name))
-                .map(|node| node.id),
+            None => top.find(name.strip_suffix(":0").unwrap_or(name)).map(|node| node.id),
         };
         let mut pending: Vec<NodeId> = fetches.into_iter().filter_map(fetched).collect();
         while let Some(id) = pending.pop() {
             if self.top[id as usize].add(root) {
                 let node = top.node(id);
-                pending.extend(
-                    ports(node.inputs())
-                        .filter(|port| !fed.contains(port))
-                        .map(|port| port.node),
-                );
+                pending.extend(ports(node.inputs()).filter(|port| !fed.contains(port)).map(|port| port.node));
                 pending.extend(node.control_inputs());
             }
         }
@@ -218,13 +188,10 @@ impl<'m> Reach<'m> {
             };
             if is_new {
                 function.caller.get_or_insert(call.site);
-                let body = function.body.get_or_insert_with(|| Body {
-                    live: live_nodes(graph),
-                    calls: calls_in(program, graph),
-                });
-                let follows = |call: &&Call| {
-                    matches!(mark, Mark::Built(_)) || body.live[call.site.node as usize]
-                };
+                let body = function
+                    .body
+                    .get_or_insert_with(|| Body { live: live_nodes(graph), calls: calls_in(program, graph) });
+                let follows = |call: &&Call| matches!(mark, Mark::Built(_)) || body.live[call.site.node as usize];
                 pending.extend(body.calls.iter().filter(follows));
             }
         }
@@ -234,11 +201,7 @@ impl<'m> Reach<'m> {
     pub fn run_by(&self, site: Site) -> Roots {
         match &self.functions[site.graph.0 as usize] {
             _ if site.graph == GraphId::TOP => self.top[site.node as usize],
-            Function {
-                body: Some(body),
-                run_by,
-                ..
-            } if body.live[site.node as usize] => *run_by,
+            Function { body: Some(body), run_by, .. } if body.live[site.node as usize] => *run_by,
             _ => Roots::default(),
         }
     }
@@ -261,8 +224,7 @@ impl<'m> Reach<'m> {
     /// The calls that lead to a graph from its first root, outermost first.
     pub fn call_chain(&self, graph: GraphId) -> Vec<Site> {
         let caller = |graph: GraphId| self.functions[graph.0 as usize].caller;
-        let mut chain: Vec<_> =
-            std::iter::successors(caller(graph), |site| caller(site.graph)).collect();
+        let mut chain: Vec<_> = std::iter::successors(caller(graph), |site| caller(site.graph)).collect();
         chain.reverse();
         chain
     }
@@ -274,30 +236,17 @@ impl<'m> Reach<'m> {
             .iter()
             .filter_map(|function| function.body.as_ref())
             .flat_map(|body| body.calls.iter().copied());
-        let calls = calls_in(self.program, self.program.top())
-            .into_iter()
-            .chain(nested);
-        calls
-            .filter(|call| !self.run_by(call.site).is_empty())
-            .map(|call| (call.site, call.callee))
+        let calls = calls_in(self.program, self.program.top()).into_iter().chain(nested);
+        calls.filter(|call| !self.run_by(call.site).is_empty()).map(|call| (call.site, call.callee))
     }
 
     /// The members of a set, in the order in which a server comes to them.
     pub fn list(&self, roots: Roots) -> impl Iterator<Item = Root<'m>> {
-        let named = self
-            .signatures
-            .iter()
-            .take(Roots::NAMED_SIGNATURES)
-            .enumerate();
+        let named = self.signatures.iter().take(Roots::NAMED_SIGNATURES).enumerate();
         [(Roots::RESTORE, Root::Restore), (Roots::INIT, Root::Init)]
             .into_iter()
-            .chain(named.map(|(index, signature)| {
-                (Roots::signature(index), Root::Signature(&signature.name))
-            }))
-            .chain([
-                (Roots::OTHER_SIGNATURES, Root::OtherSignatures),
-                (Roots::SAVE, Root::Save),
-            ])
+            .chain(named.map(|(index, signature)| (Roots::signature(index), Root::Signature(&signature.name))))
+            .chain([(Roots::OTHER_SIGNATURES, Root::OtherSignatures), (Roots::SAVE, Root::Save)])
             .filter(move |(member, _)| roots.0 & member.0 != 0)
             .map(|(_, root)| root)
     }
@@ -306,10 +255,7 @@ impl<'m> Reach<'m> {
 /// Whether the call is to a `tf.function(jit_compile=True)`. The call's own mark wins.
 pub fn is_jit_call(call: Node, callee: &Graph) -> bool {
     const MARK: &str = "_XlaMustCompile";
-    call.stored_attr(MARK)
-        .or_else(|| callee.attr(MARK))
-        .and_then(|mark| mark.flag())
-        == Some(true)
+    call.stored_attr(MARK).or_else(|| callee.attr(MARK)).and_then(|mark| mark.flag()) == Some(true)
 }
 
 fn ports(edges: &[Edge]) -> impl Iterator<Item = Port> {
@@ -320,30 +266,18 @@ fn ports(edges: &[Edge]) -> impl Iterator<Item = Port> {
 }
 
 fn calls_in(program: &Program, graph: &Graph) -> Vec<Call> {
-    let callers = graph.nodes_where(|op| {
-        op.function().is_some() || op.def().is_none_or(|def| def.takes_functions)
-    });
+    let callers = graph.nodes_where(|op| op.function().is_some() || op.def().is_none_or(|def| def.takes_functions));
     let calls = callers.flat_map(|node| {
-        let callees = program
-            .callee_names(node)
-            .filter_map(|name| program.function_id(name));
-        callees.map(move |callee| Call {
-            site: node.site(),
-            callee,
-        })
+        let callees = program.callee_names(node).filter_map(|name| program.function_id(name));
+        callees.map(move |callee| Call { site: node.site(), callee })
     });
     calls.collect()
 }
 
 /// TensorFlow prunes a function's body to what its results and its stateful ops need.
 fn live_nodes(function: &Graph) -> Vec<bool> {
-    let stateful = function
-        .nodes_where(|op| op.def().is_none_or(|def| def.is_stateful))
-        .map(|node| node.id);
-    let mut pending: Vec<_> = ports(&function.results)
-        .map(|port| port.node)
-        .chain(stateful)
-        .collect();
+    let stateful = function.nodes_where(|op| op.def().is_none_or(|def| def.is_stateful)).map(|node| node.id);
+    let mut pending: Vec<_> = ports(&function.results).map(|port| port.node).chain(stateful).collect();
     pending.extend(&function.control_results);
     let mut live = vec![false; function.node_count()];
     while let Some(id) = pending.pop() {

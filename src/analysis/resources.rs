@@ -63,9 +63,15 @@ impl ResourceKind {
             "VarHandleOp" => Self::Variable,
             "VariableV2" | "Variable" => Self::RefVariable,
             "HashTable" | "HashTableV2" | "AnonymousHashTable" => Self::Table,
-            "MutableHashTable" | "MutableHashTableV2" | "MutableHashTableOfTensors" | "MutableHashTableOfTensorsV2"
-            | "MutableDenseHashTable" | "MutableDenseHashTableV2" | "AnonymousMutableHashTable"
-            | "AnonymousMutableHashTableOfTensors" | "AnonymousMutableDenseHashTable" => Self::MutableTable,
+            "MutableHashTable"
+            | "MutableHashTableV2"
+            | "MutableHashTableOfTensors"
+            | "MutableHashTableOfTensorsV2"
+            | "MutableDenseHashTable"
+            | "MutableDenseHashTableV2"
+            | "AnonymousMutableHashTable"
+            | "AnonymousMutableHashTableOfTensors"
+            | "AnonymousMutableDenseHashTable" => Self::MutableTable,
             "Iterator" | "IteratorV2" => Self::Iterator,
             _ => return None,
         })
@@ -76,7 +82,8 @@ impl<'m> Registry<'m> {
     /// The output of a node that makes a resource.
     pub fn handle(&mut self, node: Node<'m>, kind: ResourceKind) -> Value {
         let shared_name = node.text_attr("shared_name");
-        let shares_node_name = kind == ResourceKind::RefVariable || node.attr("use_node_name_sharing").and_then(Attr::flag) == Some(true);
+        let shares_node_name =
+            kind == ResourceKind::RefVariable || node.attr("use_node_name_sharing").and_then(Attr::flag) == Some(true);
         let name = match shared_name {
             ANONYMOUS_NAME => None,
             "" if shares_node_name => Some(node.name()),

@@ -70,7 +70,8 @@ impl<'m> Session<'m> {
         session.checkpoint = model.checkpoint().ok().flatten();
         session.restore_is_skipped = matches!(model.checkpoint(), Ok(None));
 
-        let assets = meta.assets.iter().map(|asset| (asset.tensor.as_str(), format!("{ASSETS_PREFIX}{}", asset.filename)));
+        let assets =
+            meta.assets.iter().map(|asset| (asset.tensor.as_str(), format!("{ASSETS_PREFIX}{}", asset.filename)));
         if let Some(saver) = &meta.saver {
             let prefix = (saver.filename_tensor.as_str(), "<export>/variables/variables".into());
             session.restore = session.run_load_step(Stage::Restore, &saver.restore_op, assets.clone().chain([prefix]));
@@ -86,25 +87,39 @@ impl<'m> Session<'m> {
         session
     }
 
-    fn run_load_step<'a>(&mut self, stage: Stage, target: &str, feeds: impl Iterator<Item = (&'a str, String)>) -> Option<Run> {
+    fn run_load_step<'a>(
+        &mut self,
+        stage: Stage,
+        target: &str,
+        feeds: impl Iterator<Item = (&'a str, String)>,
+    ) -> Option<Run> {
         let top = self.program.top();
         let Some(target) = top.find(target.split(':').next().unwrap_or(target)) else {
             // The load fails for that reason; what would then be unset is beside the point.
             self.state.blind = true;
             return None;
         };
-        let (ports, values): (Vec<_>, Vec<_>) = feeds.filter_map(|(name, path)| Some((top.find_tensor(name)?, Value::text(&path)))).unzip();
+        let (ports, values): (Vec<_>, Vec<_>) =
+            feeds.filter_map(|(name, path)| Some((top.find_tensor(name)?, Value::text(&path)))).unzip();
         let callable = Callable { plan: self.planner.borrow_mut().top(&ports, &[], &[target.id]), feeds: ports };
-        let settings = Settings { keep_going: true, patient: false, trace: stage == Stage::Init, ..Settings::default() };
+        let settings =
+            Settings { keep_going: true, patient: false, trace: stage == Stage::Init, ..Settings::default() };
         let (run, state) = self.run_stage(&callable, values, stage, settings);
         self.state = state;
         Some(run)
     }
 
-    fn run_stage(&self, callable: &Callable<'m>, feeds: Vec<Value>, stage: Stage, mut settings: Settings) -> (Run, State) {
+    fn run_stage(
+        &self,
+        callable: &Callable<'m>,
+        feeds: Vec<Value>,
+        stage: Stage,
+        mut settings: Settings,
+    ) -> (Run, State) {
         settings.use_annotations &= self.use_annotations;
         let sites = callable.feeds.iter().map(|port| Site { graph: GraphId::TOP, node: port.node });
-        Machine::new(&self.planner, self.checkpoint, self.state.clone(), stage, settings).run(&callable.plan, sites.zip(feeds).collect())
+        Machine::new(&self.planner, self.checkpoint, self.state.clone(), stage, settings)
+            .run(&callable.plan, sites.zip(feeds).collect())
     }
 
     /// A fetch of `None` gives an unknown output.
@@ -143,9 +158,11 @@ impl<'m> Session<'m> {
     fn prepare_signature(&self, signature: &Signature) -> Option<Callable<'m>> {
         let find = |name| self.program.top().find_tensor(name);
         let feeds: Option<Vec<_>> = signature.inputs.iter().flat_map(TensorInfo::tensor_names).map(find).collect();
-        let dense = signature.outputs.iter().map(|info| info.tensor_name().map_or(Some(None), |name| find(name).map(Some)));
+        let dense =
+            signature.outputs.iter().map(|info| info.tensor_name().map_or(Some(None), |name| find(name).map(Some)));
         // The parts of the other outputs are fetched after these, so that what computes them runs.
-        let parts = signature.outputs.iter().filter(|info| info.tensor_name().is_none()).flat_map(TensorInfo::tensor_names);
+        let parts =
+            signature.outputs.iter().filter(|info| info.tensor_name().is_none()).flat_map(TensorInfo::tensor_names);
         let fetches: Option<Vec<_>> = dense.chain(parts.map(|name| Some(find(name)))).collect();
         Some(self.prepare(feeds?, &fetches?))
     }
@@ -173,10 +190,15 @@ impl<'m> Session<'m> {
     pub fn reshaped_variables(&self) -> Vec<(Resource, String, Shape)> {
         let events = self.restore.iter().flat_map(|run| &run.events);
         let reshaped = events.filter_map(|event| {
-            let EventKind::Set { resource, value: Value { content: Content::Restored(key), shape, .. }, .. } = &event.kind else { return None };
+            let EventKind::Set { resource, value: Value { content: Content::Restored(key), shape, .. }, .. } =
+                &event.kind
+            else {
+                return None;
+            };
             let planner = self.planner.borrow();
             let resource = planner.registry.get(*resource);
-            (resource.declared_shape.refined_by(shape) != *shape).then(|| (resource.clone(), key.to_string(), shape.clone()))
+            (resource.declared_shape.refined_by(shape) != *shape)
+                .then(|| (resource.clone(), key.to_string(), shape.clone()))
         });
         reshaped.collect()
     }

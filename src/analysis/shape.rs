@@ -55,7 +55,9 @@ impl Shape {
     pub fn join(&self, other: &Self) -> Self {
         match (self.dims(), other.dims()) {
             _ if self == other => self.clone(),
-            (Some(ours), Some(theirs)) if ours.len() == theirs.len() => ours.iter().zip(theirs).map(|(a, b)| a.join(*b)).collect(),
+            (Some(ours), Some(theirs)) if ours.len() == theirs.len() => {
+                ours.iter().zip(theirs).map(|(a, b)| a.join(*b)).collect()
+            }
             _ => Self::UNKNOWN,
         }
     }

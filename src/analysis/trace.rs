@@ -1,7 +1,7 @@
 //! A record of every value in a run and what it was computed from, across calls and loops.
 
-use super::{Calls, Marks, Place, Value};
 use super::run::Branch;
+use super::{Calls, Marks, Place, Value};
 use crate::model::Site;
 
 /// A value's index in its trace. Values come after those that they were computed from.

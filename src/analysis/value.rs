@@ -187,7 +187,8 @@ impl Value {
     /// The elements are dropped when they do not fill the shape, or when none is known.
     pub fn with_elems(shape: impl Into<Shape>, elems: impl IntoIterator<Item = Elem>) -> Self {
         let (shape, elems): (Shape, Rc<[Elem]>) = (shape.into(), elems.into_iter().collect());
-        let fills = shape.element_count() == Dim::Known(elems.len() as i64) && shape.dims().is_some_and(|dims| dims.iter().all(|dim| dim.known().is_some()));
+        let fills = shape.element_count() == Dim::Known(elems.len() as i64)
+            && shape.dims().is_some_and(|dims| dims.iter().all(|dim| dim.known().is_some()));
         let says_something = elems.is_empty() || elems.iter().any(|elem| !elem.is_unknown());
         Self::new(shape, if fills && says_something { Content::Elems(elems) } else { Content::Unknown })
     }
@@ -216,7 +217,9 @@ impl Value {
                 let text = tensor.strings(1).and_then(|strings| str::from_utf8(strings.first()?).ok());
                 return Self::new(shape, text.map_or(Content::Unknown, |text| Content::Text(text.into())));
             }
-            dtype if dtype.is_float() => tensor.floats(MAX_FLOAT_ELEMENTS).map(|floats| floats.into_iter().map(Elem::Float).collect()),
+            dtype if dtype.is_float() => {
+                tensor.floats(MAX_FLOAT_ELEMENTS).map(|floats| floats.into_iter().map(Elem::Float).collect())
+            }
             _ => tensor.integers(limit).map(|integers| integers.into_iter().map(Elem::from).collect()),
         };
         match elems {
@@ -276,7 +279,11 @@ impl Value {
     pub fn reshaped(&self, shape: impl Into<Shape>) -> Self {
         let shape = shape.into();
         let content = match &self.content {
-            Content::Elems(elems) if shape.sizes().is_none() || shape.element_count() != Dim::Known(elems.len() as i64) => Content::Unknown,
+            Content::Elems(elems)
+                if shape.sizes().is_none() || shape.element_count() != Dim::Known(elems.len() as i64) =>
+            {
+                Content::Unknown
+            }
             content => content.clone(),
         };
         Self::new(shape, content)

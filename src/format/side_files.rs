@@ -34,10 +34,7 @@ pub fn debug_info_damage(export: &Export) -> Option<WireError> {
     check_fields(&bytes, check_entry).err()
 }
 
-fn check_fields(
-    mut message: &[u8],
-    check: impl Fn(u32, Field) -> Result<(), WireError>,
-) -> Result<(), WireError> {
+fn check_fields(mut message: &[u8], check: impl Fn(u32, Field) -> Result<(), WireError>) -> Result<(), WireError> {
     while !message.is_empty() {
         let (number, field) = wire::take_field(&mut message)?;
         check(number, field)?;

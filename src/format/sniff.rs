@@ -52,12 +52,8 @@ impl Impostor {
 pub fn sniff(head: &[u8]) -> Option<Impostor> {
     let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head);
     let text = text.trim_ascii_start();
-    let opens_with = |prefix: &[u8]| {
-        text.get(..prefix.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-    };
-    let has_at =
-        |offset: usize, magic: &[u8]| head.get(offset..offset + magic.len()) == Some(magic);
+    let opens_with = |prefix: &[u8]| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    let has_at = |offset: usize, magic: &[u8]| head.get(offset..offset + magic.len()) == Some(magic);
     Some(if opens_with(b"version https://git-lfs") {
         Impostor::LfsPointer
     } else if opens_with(b"outs:") || opens_with(b"md5: ") {
@@ -87,6 +83,5 @@ pub fn sniff(head: &[u8]) -> Option<Impostor> {
 
 /// Whether there are no control characters besides white space.
 pub fn is_text(head: &[u8]) -> bool {
-    head.iter()
-        .all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+    head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
 }

@@ -52,11 +52,7 @@ pub fn records(mut input: impl Read) -> impl Iterator<Item = Result<Vec<u8>, Rec
             return None;
         }
         let record = read_record(&mut input, index == 0).transpose()?;
-        let record = record.map_err(|fault| RecordError {
-            index,
-            offset,
-            fault,
-        });
+        let record = record.map_err(|fault| RecordError { index, offset, fault });
         match &record {
             Ok(bytes) => offset += (HEADER_BYTES + bytes.len()) as u64 + FOOTER_BYTES,
             Err(_) => failed = true,
@@ -70,13 +66,9 @@ fn read_record(input: &mut impl Read, is_first: bool) -> Result<Option<Vec<u8>>,
     let mut header = read_up_to(input, HEADER_BYTES as u64)?;
     let size = match header.split_first_chunk() {
         _ if header.is_empty() => return Ok(None),
-        Some((length, stored)) if crc::masked(length).to_le_bytes() == stored => {
-            u64::from_le_bytes(*length)
-        }
+        Some((length, stored)) if crc::masked(length).to_le_bytes() == stored => u64::from_le_bytes(*length),
         _ if header.len() < HEADER_BYTES => {
-            return Err(Fault::PartialHeader {
-                bytes: header.len(),
-            });
+            return Err(Fault::PartialHeader { bytes: header.len() });
         }
         _ if is_first => {
             header.extend(read_up_to(input, sniff::HEAD_BYTES)?);
@@ -167,10 +159,7 @@ mod tests {
     #[test]
     fn other_formats_are_named() {
         let fault = |bytes| read(bytes).unwrap_err().fault.to_string();
-        assert_eq!(
-            fault(b"{\"instances\": [[1]]}"),
-            "is a JSON document, not a TFRecord"
-        );
+        assert_eq!(fault(b"{\"instances\": [[1]]}"), "is a JSON document, not a TFRecord");
         assert!(fault(b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x63\x65\x80").contains("gzip"));
     }
 }

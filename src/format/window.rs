@@ -17,11 +17,7 @@ pub struct Window {
 
 impl Window {
     pub fn new(file: File) -> Self {
-        Self {
-            file,
-            buffer: Vec::new(),
-            start: 0,
-        }
+        Self { file, buffer: Vec::new(), start: 0 }
     }
 
     /// The bytes from `offset`: at least `wanted` of them, unless the file ends first.
@@ -37,12 +33,7 @@ impl Window {
 
     /// Hands over the bytes from `start` to `end`, a part at a time.
     #[inline]
-    pub fn stream(
-        &mut self,
-        mut start: u64,
-        end: u64,
-        mut take: impl FnMut(&[u8]),
-    ) -> io::Result<()> {
+    pub fn stream(&mut self, mut start: u64, end: u64, mut take: impl FnMut(&[u8])) -> io::Result<()> {
         while start < end {
             let bytes = self.peek(start, 1)?;
             let count = (end - start).min(bytes.len() as u64);
@@ -67,11 +58,8 @@ impl Window {
             (0, SMALLEST_READ)
         };
         let left = self.file.len().saturating_sub(offset);
-        self.buffer
-            .resize(left.min(size.max(wanted) as u64) as usize, 0);
+        self.buffer.resize(left.min(size.max(wanted) as u64) as usize, 0);
         self.start = offset;
-        self.file
-            .read_exact_at(&mut self.buffer[kept..], offset + kept as u64)
-            .inspect_err(|_| self.buffer.clear())
+        self.file.read_exact_at(&mut self.buffer[kept..], offset + kept as u64).inspect_err(|_| self.buffer.clear())
     }
 }

@@ -42,11 +42,7 @@ fn take_long_varint(bytes: &mut &[u8]) -> Result<u64, WireError> {
             return Ok(value);
         }
     }
-    Err(if bytes.len() < 10 {
-        WireError::Truncated
-    } else {
-        WireError::Malformed
-    })
+    Err(if bytes.len() < 10 { WireError::Truncated } else { WireError::Malformed })
 }
 
 fn take_array<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], WireError> {
@@ -97,9 +93,7 @@ pub fn payload(message: &[u8], number: u32) -> Option<&[u8]> {
 
 /// A string field; empty when it is absent or not UTF-8.
 pub fn text(message: &[u8], number: u32) -> &str {
-    payload(message, number)
-        .and_then(|bytes| str::from_utf8(bytes).ok())
-        .unwrap_or_default()
+    payload(message, number).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
 }
 
 #[inline]
@@ -146,18 +140,12 @@ mod tests {
     #[test]
     fn repeated_numbers_may_mix_packed_and_single() {
         let message = [0x1a, 3, 1, 0xac, 0x02, 0x10, 9, 0x18, 7];
-        assert_eq!(
-            numbers(&message, 3, Encoding::Varint).collect::<Vec<_>>(),
-            [1, 300, 7]
-        );
+        assert_eq!(numbers(&message, 3, Encoding::Varint).collect::<Vec<_>>(), [1, 300, 7]);
     }
 
     #[test]
     fn damage_is_told_apart() {
-        assert_eq!(
-            take_field(&mut &[0x0a, 5, 1][..]),
-            Err(WireError::Truncated)
-        );
+        assert_eq!(take_field(&mut &[0x0a, 5, 1][..]), Err(WireError::Truncated));
         assert_eq!(take_field(&mut &[0x00, 0][..]), Err(WireError::Malformed));
         assert_eq!(take_varint(&mut &[0xff; 11][..]), Err(WireError::Malformed));
     }

@@ -88,10 +88,7 @@ pub(super) fn entries(message: &[u8], number: u32) -> impl Iterator<Item = (&[u8
             let (key, value) = rest.split_at(usize::from(*length));
             (key, Attr(wire::payload(value, 2).unwrap_or_default()))
         }
-        _ => (
-            wire::payload(entry, 1).unwrap_or_default(),
-            Attr(wire::payload(entry, 2).unwrap_or_default()),
-        ),
+        _ => (wire::payload(entry, 1).unwrap_or_default(), Attr(wire::payload(entry, 2).unwrap_or_default())),
     })
 }
 

@@ -71,9 +71,9 @@ impl DType {
     /// Accepts Python's name (`float32`) and the enum's (`float`, `DT_FLOAT`), in any case.
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.strip_prefix("DT_").unwrap_or(name);
-        let number = TYPES.iter().position(|(python, short, _)| {
-            name.eq_ignore_ascii_case(python) || name.eq_ignore_ascii_case(short)
-        })?;
+        let number = TYPES
+            .iter()
+            .position(|(python, short, _)| name.eq_ignore_ascii_case(python) || name.eq_ignore_ascii_case(short))?;
         (number > 0).then_some(Self(number as i32))
     }
 

@@ -48,12 +48,22 @@ pub enum Edge {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Defect {
     /// A data or control input names no node or argument.
-    UnknownInput { node: NodeId, input: String },
+    UnknownInput {
+        node: NodeId,
+        input: String,
+    },
     /// A data input names an output that its node does not have.
-    UnknownOutput { node: NodeId, input: String },
-    DuplicateName { node: NodeId },
+    UnknownOutput {
+        node: NodeId,
+        input: String,
+    },
+    DuplicateName {
+        node: NodeId,
+    },
     /// A function's result names nothing.
-    UnknownResult { result: String },
+    UnknownResult {
+        result: String,
+    },
 }
 
 /// An op type as one graph uses it.
@@ -190,7 +200,9 @@ impl Graph {
     pub fn edge_dtype(&self, edge: Edge) -> Option<DType> {
         match edge {
             Edge::Port(port) => self.node(port.node).output_dtype(port.output),
-            Edge::Argument(index) => Some(self.signature.inputs[index as usize].dtype).filter(|&dtype| dtype != DType::INVALID),
+            Edge::Argument(index) => {
+                Some(self.signature.inputs[index as usize].dtype).filter(|&dtype| dtype != DType::INVALID)
+            }
             Edge::Unresolved => None,
         }
     }

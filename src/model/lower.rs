@@ -179,7 +179,8 @@ impl Resolver<'_> {
         let (head, index) = split_output(name);
         if graph.id == GraphId::TOP {
             let node = graph.node(graph.find_id(head).ok_or(Unresolved::Node)?);
-            let is_plain = || node.op_type().def().and_then(|def| def.outputs.first()).is_some_and(|arg| !arg.is_list());
+            let is_plain =
+                || node.op_type().def().and_then(|def| def.outputs.first()).is_some_and(|arg| !arg.is_list());
             let exists = (index == 0 && is_plain()) || node.output_count().is_none_or(|count| (index as usize) < count);
             return exists.then_some(Edge::Port(Port { node: node.id, output: index })).ok_or(Unresolved::Output);
         }

@@ -53,15 +53,21 @@ pub enum Collection {
 pub enum InitOp<'a> {
     None,
     /// `source` is the signature or collection that names it.
-    Named { source: &'static str, node: &'a str },
+    Named {
+        source: &'static str,
+        node: &'a str,
+    },
     /// The signature lacks its output, or the collection does not hold exactly one node.
-    Malformed { source: &'static str },
+    Malformed {
+        source: &'static str,
+    },
 }
 
 impl MetaGraph {
     pub(super) fn from_proto(def: proto::MetaGraphDef) -> Result<Self, WireError> {
         let info = def.meta_info_def.unwrap_or_default();
-        let collections: BTreeMap<_, _> = def.collection_def.into_iter().map(|(name, def)| (name, Collection::from_proto(def))).collect();
+        let collections: BTreeMap<_, _> =
+            def.collection_def.into_iter().map(|(name, def)| (name, Collection::from_proto(def))).collect();
         let mut assets = def.asset_file_def;
         if let (true, Some(Collection::Messages(packed))) = (assets.is_empty(), collections.get("saved_model_assets")) {
             assets = packed.iter().filter_map(|bytes| proto::AssetFileDef::decode(bytes.clone()).ok()).collect();
@@ -134,7 +140,9 @@ impl Collection {
         match def.kind {
             Some(collection_def::Kind::NodeList(list)) => Self::Nodes(list.value),
             Some(collection_def::Kind::BytesList(list)) => Self::Messages(list.value),
-            Some(collection_def::Kind::AnyList(list)) => Self::Messages(list.value.into_iter().map(|any| any.value).collect()),
+            Some(collection_def::Kind::AnyList(list)) => {
+                Self::Messages(list.value.into_iter().map(|any| any.value).collect())
+            }
             _ => Self::Other,
         }
     }

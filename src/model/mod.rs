@@ -53,7 +53,8 @@ impl Model {
             export: export.clone(),
             file_name: file.name,
             file_size: file.size,
-            meta_graphs: meta_graphs.map_err(|error| Unreadable::damaged(file.name, format!("in the graph, {error}")))?,
+            meta_graphs: meta_graphs
+                .map_err(|error| Unreadable::damaged(file.name, format!("in the graph, {error}")))?,
             checkpoint: OnceLock::new(),
         })
     }

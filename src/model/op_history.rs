@@ -8,12 +8,8 @@ use super::{Release, Releases};
 const CORE: &str = "tensorflow";
 
 /// Sorted by op; where an op has several rows, TensorFlow's own comes first.
-static ROWS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    include_str!("../../data/op_history.tsv")
-        .lines()
-        .skip(1)
-        .collect()
-});
+static ROWS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| include_str!("../../data/op_history.tsv").lines().skip(1).collect());
 
 /// A library of ops outside TensorFlow's runtime.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,54 +29,29 @@ const fn package(
     module: &'static str,
     prefix: Option<&'static str>,
 ) -> Package {
-    Package {
-        name,
-        title,
-        module,
-        prefix,
-    }
+    Package { name, title, module, prefix }
 }
 
 static PACKAGES: &[Package] = &[
     package("horovod", "Horovod", "horovod.tensorflow", Some("Horovod")),
     package("scann", "ScaNN", "scann", Some("Scann>")),
     package("struct2tensor", "struct2tensor", "struct2tensor", None),
-    package(
-        "tensorflow-addons",
-        "TensorFlow Addons",
-        "tensorflow_addons",
-        Some("Addons>"),
-    ),
-    package(
-        "tensorflow-compression",
-        "TensorFlow Compression",
-        "tensorflow_compression",
-        None,
-    ),
+    package("tensorflow-addons", "TensorFlow Addons", "tensorflow_addons", Some("Addons>")),
+    package("tensorflow-compression", "TensorFlow Compression", "tensorflow_compression", None),
     package(
         "tensorflow-decision-forests",
         "TensorFlow Decision Forests",
         "tensorflow_decision_forests",
         Some("SimpleML"),
     ),
-    package(
-        "tensorflow-io",
-        "TensorFlow I/O",
-        "tensorflow_io",
-        Some("IO>"),
-    ),
+    package("tensorflow-io", "TensorFlow I/O", "tensorflow_io", Some("IO>")),
     package(
         "tensorflow-recommenders-addons",
         "TensorFlow Recommenders Addons",
         "tensorflow_recommenders_addons",
         Some("TFRA>"),
     ),
-    package(
-        "tensorflow-text",
-        "TensorFlow Text",
-        "tensorflow_text",
-        Some("TFText>"),
-    ),
+    package("tensorflow-text", "TensorFlow Text", "tensorflow_text", Some("TFText>")),
     package("tf.contrib", "tf.contrib", "tensorflow.contrib", None),
 ];
 
@@ -134,18 +105,11 @@ impl OpHistory {
     pub fn find(op: &str) -> Option<Self> {
         let name = |row: &'static str| row.split('\t').next().unwrap_or_default();
         let first = ROWS.partition_point(|row| name(row) < op);
-        let mut rows = ROWS[first..]
-            .iter()
-            .take_while(|row| name(row) == op)
-            .filter_map(|row| Self::parse(row));
+        let mut rows = ROWS[first..].iter().take_while(|row| name(row) == op).filter_map(|row| Self::parse(row));
         let Some(mut history) = rows.next() else {
-            let package = PACKAGES
-                .iter()
-                .find(|package| package.prefix.is_some_and(|prefix| op.starts_with(prefix)))?;
-            return Some(Self {
-                package: Some(package),
-                ..Self::default()
-            });
+            let package =
+                PACKAGES.iter().find(|package| package.prefix.is_some_and(|prefix| op.starts_with(prefix)))?;
+            return Some(Self { package: Some(package), ..Self::default() });
         };
         // An op that moved out of tf.contrib is in the old servers too.
         history.served = rows.fold(history.served, |served, row| served | row.served);
@@ -162,34 +126,21 @@ impl OpHistory {
         let kernel = |(name, releases)| Some((Kernel::parse(name)?, releases));
         let refused = |(fact, releases): (&'static str, _)| {
             let (attr, values) = fact.split_once('=')?;
-            Some(RefusedValues {
-                attr,
-                values: values.split('|').collect(),
-                releases,
-            })
+            Some(RefusedValues { attr, values: values.split('|').collect(), releases })
         };
         Some(Self {
             package,
             served: Releases::parse(cell())?,
-            kernels: facts(cell())?
-                .into_iter()
-                .map(kernel)
-                .collect::<Option<_>>()?,
+            kernels: facts(cell())?.into_iter().map(kernel).collect::<Option<_>>()?,
             unknown_attrs: facts(cell())?,
             required_attrs: facts(cell())?,
-            refused_values: facts(cell())?
-                .into_iter()
-                .map(refused)
-                .collect::<Option<_>>()?,
+            refused_values: facts(cell())?.into_iter().map(refused).collect::<Option<_>>()?,
         })
     }
 
     /// `None` where the release has an ordinary CPU kernel, or lacks the op.
     pub fn kernel(&self, release: Release) -> Option<Kernel> {
-        self.kernels
-            .iter()
-            .find(|(_, releases)| releases.contains(release))
-            .map(|&(kernel, _)| kernel)
+        self.kernels.iter().find(|(_, releases)| releases.contains(release)).map(|&(kernel, _)| kernel)
     }
 }
 
@@ -227,19 +178,14 @@ mod tests {
             let history = OpHistory::parse(row).unwrap_or_else(|| panic!("cannot read {row}"));
             if history.package.is_none() && history.kernel(Release::newest()) != Some(Kernel::Gpu) {
                 let registered = OpDef::registered(row.split('\t').next().unwrap()).is_some();
-                assert_eq!(
-                    history.served.contains(Release::newest()),
-                    registered,
-                    "{row}"
-                );
+                assert_eq!(history.served.contains(Release::newest()), registered, "{row}");
             }
         }
     }
 
     #[test]
     fn foreign_ops_name_their_package() {
-        let package =
-            |op| OpHistory::find(op).map(|history| history.package.map(|package| package.name));
+        let package = |op| OpHistory::find(op).map(|history| history.package.map(|package| package.name));
         assert_eq!(package("CaseFoldUTF8"), Some(Some("tensorflow-text")));
         assert_eq!(package("Addons>Mish"), Some(Some("tensorflow-addons")));
         assert_eq!(package("ImageProjectiveTransformV2"), Some(None));

@@ -47,7 +47,8 @@ struct Function {
 impl Program {
     /// Reads a serialised `GraphDef`, given the exporter's serialised `OpList`, which may be empty.
     pub fn decode(graph_def: Bytes, op_list: Bytes) -> Result<Self, WireError> {
-        let mut library = Library { functions: Vec::new(), by_name: FxHashMap::default(), op_list, listed_ops: OnceLock::new() };
+        let mut library =
+            Library { functions: Vec::new(), by_name: FxHashMap::default(), op_list, listed_ops: OnceLock::new() };
         let mut versions = proto::VersionDef::default();
         for field in wire::fields(&graph_def) {
             match field {
@@ -127,7 +128,8 @@ impl Library {
         while !rest.is_empty() {
             let (1, Field::Bytes(bytes)) = wire::take_field(&mut rest)? else { continue };
             lower::validate_function(bytes)?;
-            let function = Function { bytes: library.slice_ref(bytes), signature: OnceLock::new(), graph: OnceLock::new() };
+            let function =
+                Function { bytes: library.slice_ref(bytes), signature: OnceLock::new(), graph: OnceLock::new() };
             let name = wire::payload(function.signature_bytes(), 1).unwrap_or_default();
             str::from_utf8(name).map_err(|_| WireError::NotUtf8)?;
             self.by_name.insert(library.slice_ref(name), GraphId(self.functions.len() as u32 + 1));

@@ -11,10 +11,7 @@ static TABLE: LazyLock<Vec<(&str, i32)>> = LazyLock::new(|| {
         let mut cells = line.split('\t');
         Some((cells.next()?, cells.next()?.parse().ok()?))
     };
-    include_str!("../../data/releases.tsv")
-        .lines()
-        .filter_map(row)
-        .collect()
+    include_str!("../../data/releases.tsv").lines().filter_map(row).collect()
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,10 +25,7 @@ impl Release {
     }
 
     fn named(name: &str) -> Option<Self> {
-        TABLE
-            .iter()
-            .position(|row| row.0 == name)
-            .map(|index| Self(index as u8))
+        TABLE.iter().position(|row| row.0 == name).map(|index| Self(index as u8))
     }
 
     /// The number that a graph's `min_consumer` and `bad_consumers` are compared with.
@@ -86,11 +80,7 @@ impl Releases {
     pub(super) fn parse(runs: &str) -> Option<Self> {
         runs.split_terminator(',').try_fold(Self::NONE, |set, run| {
             let (first, last) = run.split_once('-').unwrap_or((run, run));
-            let last = if last.is_empty() {
-                Release::newest()
-            } else {
-                Release::named(last)?
-            };
+            let last = if last.is_empty() { Release::newest() } else { Release::named(last)? };
             Some(set | Self::between(Release::named(first)?, last))
         })
     }
@@ -105,9 +95,7 @@ impl Releases {
 
     /// Oldest first.
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Release> {
-        (0..=Release::newest().0)
-            .map(Release)
-            .filter(move |&release| self.contains(release))
+        (0..=Release::newest().0).map(Release).filter(move |&release| self.contains(release))
     }
 }
 
@@ -119,9 +107,7 @@ impl From<Release> for Releases {
 
 impl FromIterator<Release> for Releases {
     fn from_iter<I: IntoIterator<Item = Release>>(releases: I) -> Self {
-        releases
-            .into_iter()
-            .fold(Self::NONE, |set, release| set | release.into())
+        releases.into_iter().fold(Self::NONE, |set, release| set | release.into())
     }
 }
 
@@ -153,12 +139,10 @@ impl Not for Releases {
 impl fmt::Display for Releases {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let releases: Vec<_> = self.iter().collect();
-        let runs = releases.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| {
-            match (run[0], run[run.len() - 1]) {
-                (first, last) if last == Release::newest() => format!("{first} and later"),
-                (first, last) if first == last => first.to_string(),
-                (first, last) => format!("{first} to {last}"),
-            }
+        let runs = releases.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match (run[0], run[run.len() - 1]) {
+            (first, last) if last == Release::newest() => format!("{first} and later"),
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first} to {last}"),
         });
         f.write_str(&runs.collect::<Vec<_>>().join(", "))
     }
@@ -170,17 +154,8 @@ mod tests {
 
     #[test]
     fn versions_are_read_as_people_write_them() {
-        let read = |text: &str| {
-            text.parse::<Release>()
-                .ok()
-                .map(|release| release.to_string())
-        };
-        for (text, release) in [
-            ("2.8", "2.8"),
-            ("v2.10.1", "2.10"),
-            ("2.1.0-gpu", "2.1"),
-            ("1.15.5", "1.15"),
-        ] {
+        let read = |text: &str| text.parse::<Release>().ok().map(|release| release.to_string());
+        for (text, release) in [("2.8", "2.8"), ("v2.10.1", "2.10"), ("2.1.0-gpu", "2.1"), ("1.15.5", "1.15")] {
             assert_eq!(read(text).as_deref(), Some(release));
         }
         assert_eq!("latest-gpu".parse(), Ok(Release::newest()));

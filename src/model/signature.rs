@@ -35,9 +35,16 @@ pub struct TensorInfo {
 pub enum Encoding {
     /// A tensor of the top-level graph, such as `x:0`.
     Dense(String),
-    Sparse { indices: String, values: String, dense_shape: String },
+    Sparse {
+        indices: String,
+        values: String,
+        dense_shape: String,
+    },
     /// A ragged tensor or another composite; `type_spec` is a serialised `TypeSpecProto`.
-    Composite { type_spec: Bytes, components: Vec<TensorInfo> },
+    Composite {
+        type_spec: Bytes,
+        components: Vec<TensorInfo>,
+    },
 }
 
 impl Signature {

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 
 use super::Location;
+use crate::analysis::{Obstacle, Place, Reach, Session, Symbolic, obstacles};
 use crate::format::checkpoint::Verification;
-use crate::analysis::{Obstacle, Reach, obstacles, Place, Session, Symbolic};
 use crate::model::{MetaGraph, Model, Release, Signature, Site};
 
 /// What the user asked of one check.
@@ -40,7 +40,15 @@ pub struct Context<'m> {
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, options: &'m Options) -> Self {
         let tagged = options.tags.as_ref().and_then(|tags| model.meta_graph(tags));
-        Self { model, meta: tagged.unwrap_or_else(|| model.default_meta_graph()), options, session: OnceCell::new(), reach: OnceCell::new(), obstacles: OnceCell::new(), weights: OnceCell::new() }
+        Self {
+            model,
+            meta: tagged.unwrap_or_else(|| model.default_meta_graph()),
+            options,
+            session: OnceCell::new(),
+            reach: OnceCell::new(),
+            obstacles: OnceCell::new(),
+            weights: OnceCell::new(),
+        }
     }
 
     /// The meta graph after restore and the init op, replayed once.

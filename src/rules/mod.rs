@@ -2,10 +2,10 @@
 
 mod context;
 mod finding;
-mod weights;
 #[cfg(test)]
 mod op_tests;
 mod reached;
+mod weights;
 pub mod words;
 
 pub use context::{Context, Options};

@@ -27,18 +27,12 @@ impl Reached {
         nodes.retain(|&(site, roots)| site.graph == GraphId::TOP || !is_other_signatures(roots));
         nodes.sort_by_key(|&(site, _)| site);
         nodes.dedup_by_key(|&mut (site, _)| site);
-        let &(site, _) = nodes.iter().min_by_key(|(site, roots)| {
-            (
-                !roots.at_load(),
-                site.graph != GraphId::TOP,
-                !roots.by_signature(),
-            )
-        })?;
+        let &(site, _) = nodes
+            .iter()
+            .min_by_key(|(site, roots)| (!roots.at_load(), site.graph != GraphId::TOP, !roots.by_signature()))?;
         Some(Self {
             site,
-            roots: nodes
-                .iter()
-                .fold(Roots::default(), |all, &(_, roots)| all.union(roots)),
+            roots: nodes.iter().fold(Roots::default(), |all, &(_, roots)| all.union(roots)),
             count: nodes.len(),
             in_top_graph: nodes.iter().any(|(site, _)| site.graph == GraphId::TOP),
         })
@@ -46,12 +40,7 @@ impl Reached {
 
     /// The nodes, each with the roots that may execute it.
     pub fn running(cx: &Context, sites: impl IntoIterator<Item = Site>) -> Option<Self> {
-        Self::new(
-            cx,
-            sites
-                .into_iter()
-                .map(|site| (site, cx.reach().run_by(site))),
-        )
+        Self::new(cx, sites.into_iter().map(|site| (site, cx.reach().run_by(site))))
     }
 
     /// Whether a node that cannot be built or placed stops the load, rather than each request.
@@ -61,11 +50,7 @@ impl Reached {
 
     /// `loading fails: "..."`, for a node that cannot be built or placed.
     pub fn failure(&self, phrase: &str) -> String {
-        let when = if self.stops_load() {
-            "loading fails"
-        } else {
-            "the model loads, but requests fail"
-        };
+        let when = if self.stops_load() { "loading fails" } else { "the model loads, but requests fail" };
         format!("{when}: \"{phrase}\"")
     }
 
@@ -74,16 +59,10 @@ impl Reached {
         let reach = cx.reach();
         let roots = match reach.list(self.roots).map(describe).collect::<Vec<_>>() {
             roots if !roots.is_empty() => words::list(roots),
-            _ if self.in_top_graph => {
-                "nothing, but the whole top-level graph is built when the model loads".into()
-            }
+            _ if self.in_top_graph => "nothing, but the whole top-level graph is built when the model loads".into(),
             _ => "no signature, nor restore or the init op".into(),
         };
-        let location = Location::new(
-            &cx.meta.program,
-            self.site,
-            &reach.call_chain(self.site.graph),
-        );
+        let location = Location::new(&cx.meta.program, self.site, &reach.call_chain(self.site.graph));
         let mut finding = finding.at(location).detail("used by", roots);
         if self.count > 1 {
             finding = finding.detail("nodes", self.count.to_string());
@@ -110,29 +89,17 @@ fn describe(root: Root) -> String {
 }
 
 /// The nodes at which a server meets these obstacles.
-pub fn met<'a>(
-    cx: &Context,
-    obstacles: impl IntoIterator<Item = &'a Obstacle<'a>>,
-) -> Option<Reached> {
+pub fn met<'a>(cx: &Context, obstacles: impl IntoIterator<Item = &'a Obstacle<'a>>) -> Option<Reached> {
     let nodes = obstacles.into_iter().flat_map(|obstacle| {
-        let sites = obstacle
-            .sites
-            .iter()
-            .filter(|&&site| obstacle.is_met(cx.reach(), site));
+        let sites = obstacle.sites.iter().filter(|&&site| obstacle.is_met(cx.reach(), site));
         sites.map(|&site| (site, obstacle.met_by(cx.reach(), site)))
     });
     Reached::new(cx, nodes)
 }
 
 /// The obstacles to the target release that a server meets, of those whose problem is wanted.
-pub fn met_obstacles<'a>(
-    cx: &'a Context,
-    wanted: impl Fn(&Problem) -> bool,
-) -> Vec<&'a Obstacle<'a>> {
-    cx.obstacles()
-        .iter()
-        .filter(|obstacle| wanted(&obstacle.problem) && met(cx, [*obstacle]).is_some())
-        .collect()
+pub fn met_obstacles<'a>(cx: &'a Context, wanted: impl Fn(&Problem) -> bool) -> Vec<&'a Obstacle<'a>> {
+    cx.obstacles().iter().filter(|obstacle| wanted(&obstacle.problem) && met(cx, [*obstacle]).is_some()).collect()
 }
 
 /// Each op once, in order.

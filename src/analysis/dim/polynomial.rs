@@ -70,7 +70,8 @@ impl Polynomial {
 
     /// The quotient, when `divisor` divides this for all values of the atoms.
     pub fn divided_exactly(&self, divisor: &Self) -> Option<Self> {
-        let leading = |polynomial: &Self| polynomial.0.iter().max_by_key(|term| (term.atoms.len(), term.atoms.clone())).cloned();
+        let leading =
+            |polynomial: &Self| polynomial.0.iter().max_by_key(|term| (term.atoms.len(), term.atoms.clone())).cloned();
         let by = leading(divisor)?;
         let (mut rest, mut quotient) = (self.clone(), Self::default());
         for _ in 0..=self.0.len() {

@@ -100,7 +100,8 @@ pub fn bounds(dim: Dim) -> (i128, i128) {
 pub fn is_symbol(expr: Expr) -> bool {
     STORE.with_borrow(|store| {
         let polynomial = &store.entry(expr).polynomial;
-        polynomial.0.len() == 1 && polynomial.lone_atom().is_some_and(|atom| matches!(store.atoms[atom as usize], Atom::Symbol(_)))
+        polynomial.0.len() == 1
+            && polynomial.lone_atom().is_some_and(|atom| matches!(store.atoms[atom as usize], Atom::Symbol(_)))
     })
 }
 
@@ -149,7 +150,9 @@ impl Store {
             return Dim::Symbolic(expr);
         }
         let weight = polynomial.0.iter().flat_map(|term| &term.atoms).map(|&atom| self.atom_weight(atom)).sum();
-        let Some(bounds) = self.polynomial_bounds(&polynomial).filter(|_| weight <= MAX_WEIGHT) else { return Dim::Unknown };
+        let Some(bounds) = self.polynomial_bounds(&polynomial).filter(|_| weight <= MAX_WEIGHT) else {
+            return Dim::Unknown;
+        };
         let expr = Expr(self.entries.len() as u32, PhantomData);
         self.ids.insert(polynomial.clone(), expr);
         self.entries.push(Entry { polynomial, bounds, weight });
@@ -259,7 +262,9 @@ impl Store {
             Atom::Binary(operation, a, b) => operation.apply(self.evaluate(a, size_of)?, self.evaluate(b, size_of)?),
         };
         self.entry(expr).polynomial.0.iter().try_fold(0i64, |sum, term| {
-            sum.checked_add(term.atoms.iter().try_fold(term.factor, |product, &atom| product.checked_mul(atom_value(atom)?))?)
+            sum.checked_add(
+                term.atoms.iter().try_fold(term.factor, |product, &atom| product.checked_mul(atom_value(atom)?))?,
+            )
         })
     }
 
@@ -270,7 +275,8 @@ impl Store {
         let mut parts: Vec<_> = terms.iter().map(|term| (term.factor < 0, self.describe_term(term))).collect();
         parts.sort();
         parts.extend((constant != 0).then(|| (constant < 0, constant.unsigned_abs().to_string())));
-        let signed: String = parts.iter().flat_map(|(negative, text)| [if *negative { "-" } else { "+" }, text]).collect();
+        let signed: String =
+            parts.iter().flat_map(|(negative, text)| [if *negative { "-" } else { "+" }, text]).collect();
         signed.trim_start_matches('+').into()
     }
 
@@ -285,7 +291,12 @@ impl Store {
             Atom::Binary(Operation::Min, a, b) => format!("min({},{})", self.describe(a), self.describe(b)),
             Atom::Binary(Operation::Max, a, b) => format!("max({},{})", self.describe(a), self.describe(b)),
             Atom::Binary(operation, a, b) => {
-                let text = format!("{}{}{}", operand(a), if operation == Operation::FloorDiv { "//" } else { "%" }, operand(b));
+                let text = format!(
+                    "{}{}{}",
+                    operand(a),
+                    if operation == Operation::FloorDiv { "//" } else { "%" },
+                    operand(b)
+                );
                 if stands_alone { text } else { format!("({text})") }
             }
         };

@@ -26,7 +26,14 @@ struct Remembered {
 }
 
 impl<'m> Machine<'_, 'm> {
-    pub(super) fn run_functions(&self, plan: &Plan, node: Node<'m>, action: Action, inputs: &[Value], slots: &mut [Value]) -> Flow {
+    pub(super) fn run_functions(
+        &self,
+        plan: &Plan,
+        node: Node<'m>,
+        action: Action,
+        inputs: &[Value],
+        slots: &mut [Value],
+    ) -> Flow {
         let wanted = plan.wanted.get(&node.id).map(Vec::as_slice);
         let functions: Option<Vec<_>> = callees(self.program, node, action).into_iter().collect();
         let results = match (action, functions.as_deref(), inputs) {
@@ -66,7 +73,9 @@ impl<'m> Machine<'_, 'm> {
         let to_remember = {
             let mut memo = self.memo.borrow_mut();
             memo.calls_made += 1;
-            if let Some(call) = memo.latest.get(&key).filter(|call| call.circumstances == before && call.arguments == arguments) {
+            if let Some(call) =
+                memo.latest.get(&key).filter(|call| call.circumstances == before && call.arguments == arguments)
+            {
                 return Ok(call.results.clone());
             }
             (memo.calls_made > CALLS_BEFORE_MEMO).then(|| arguments.clone())
@@ -82,19 +91,31 @@ impl<'m> Machine<'_, 'm> {
 
         let results = results?;
         if let Some(arguments) = to_remember.filter(|_| circumstances() == before) {
-            self.memo.borrow_mut().latest.insert(key, Remembered { arguments, circumstances: before, results: results.clone() });
+            self.memo
+                .borrow_mut()
+                .latest
+                .insert(key, Remembered { arguments, circumstances: before, results: results.clone() });
         }
         Ok(results)
     }
 
     /// Joins the results of the arms that succeed. If none does, the failure is certain.
-    fn run_every_arm(&self, node: Node, arms: &[GraphId], wanted: Option<&[bool]>, chooser: &Value, arguments: &[Value]) -> Flow<Vec<Value>> {
+    fn run_every_arm(
+        &self,
+        node: Node,
+        arms: &[GraphId],
+        wanted: Option<&[bool]>,
+        chooser: &Value,
+        arguments: &[Value],
+    ) -> Flow<Vec<Value>> {
         let mut joined: Option<Vec<Value>> = None;
         let mut failures = Vec::new();
         for (arm, &function) in arms.iter().enumerate() {
             let branch = undecided(node.site(), arm, chooser);
             match (self.on_branch(branch, || self.call(node, function, wanted, arguments.to_vec()))?, &joined) {
-                (Ok(results), Some(others)) => joined = Some(others.iter().zip(&results).map(|(a, b)| a.join(b)).collect()),
+                (Ok(results), Some(others)) => {
+                    joined = Some(others.iter().zip(&results).map(|(a, b)| a.join(b)).collect())
+                }
                 (Ok(results), None) => joined = Some(results),
                 (Err(failure), _) => failures.push(failure),
             }

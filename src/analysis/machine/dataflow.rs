@@ -47,10 +47,16 @@ impl Liveness {
 
     /// The guard under which a step runs, or `None` when one of its inputs is dead.
     fn of_step(&self, plan: &Plan, step: &Step, inputs: &[Value]) -> Option<GuardId> {
-        let controls = plan.graph.node(step.node).control_inputs().iter().map(|&control| plan.step_of[control as usize]);
+        let controls =
+            plan.graph.node(step.node).control_inputs().iter().map(|&control| plan.step_of[control as usize]);
         let controls = controls.filter(|&index| index != NO_STEP).map(|index| self.steps[index as usize]);
-        let data = operands(plan, step).iter().zip(inputs).map(|(&operand, input)| (!input.is_dead()).then(|| self.of_operand(plan, operand)));
-        data.chain(controls).try_fold(0, |deepest, guard| guard.map(|guard| if self.guard(guard).depth > self.guard(deepest).depth { guard } else { deepest }))
+        let data = operands(plan, step)
+            .iter()
+            .zip(inputs)
+            .map(|(&operand, input)| (!input.is_dead()).then(|| self.of_operand(plan, operand)));
+        data.chain(controls).try_fold(0, |deepest, guard| {
+            guard.map(|guard| if self.guard(guard).depth > self.guard(deepest).depth { guard } else { deepest })
+        })
     }
 }
 
@@ -200,7 +206,10 @@ impl<'m> Machine<'_, 'm> {
             let outer_depth = liveness.guard(outer_guard).depth;
             let mut returning_guards = variables.iter().map(|variable| liveness.of_operand(plan, variable.returning));
             let was_certain = returning_guards.all(|guard| liveness.guard(guard).depth <= outer_depth);
-            if next.is_empty() || next.iter().any(Value::is_dead) || !rounds.advance(self, &mut carried, next, was_certain) {
+            if next.is_empty()
+                || next.iter().any(Value::is_dead)
+                || !rounds.advance(self, &mut carried, next, was_certain)
+            {
                 break;
             }
         }

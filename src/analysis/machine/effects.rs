@@ -70,7 +70,8 @@ impl Machine<'_, '_> {
     pub(super) fn touch_resources(&self, inputs: &[Value]) {
         for id in inputs.iter().filter_map(Value::resource) {
             let known = self.state.borrow().get(id).map(|(stage, value)| (*stage, value.shape.clone()));
-            let (stage, shape) = known.unwrap_or_else(|| (self.stage, self.with_resource(id, |resource| resource.declared_shape.clone())));
+            let (stage, shape) = known
+                .unwrap_or_else(|| (self.stage, self.with_resource(id, |resource| resource.declared_shape.clone())));
             self.state.borrow_mut().set(id, stage, shape.into());
         }
     }

@@ -21,7 +21,13 @@ impl Rounds {
 
     /// Moves the loop's variables on to `next`, or to what is true of every round so far.
     /// Returns false once another round would teach nothing.
-    pub fn advance(&mut self, machine: &Machine, carried: &mut [Value], next: Vec<Value>, round_was_certain: bool) -> bool {
+    pub fn advance(
+        &mut self,
+        machine: &Machine,
+        carried: &mut [Value],
+        next: Vec<Value>,
+        round_was_certain: bool,
+    ) -> bool {
         let conditions = machine.run.borrow().conditions.len();
         let length = |value: &Value| value.as_list().filter(|list| list.grows).map(|list| list.length);
         let shapes_change = carried.iter().zip(&next).any(|(a, b)| a.shape != b.shape || length(a) != length(b));

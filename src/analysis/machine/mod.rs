@@ -77,7 +77,13 @@ struct Activation<'p, 'm> {
 }
 
 impl<'s, 'm> Machine<'s, 'm> {
-    pub fn new(planner: &'s RefCell<Planner<'m>>, checkpoint: Option<&'m Checkpoint>, state: State, stage: Stage, settings: Settings) -> Self {
+    pub fn new(
+        planner: &'s RefCell<Planner<'m>>,
+        checkpoint: Option<&'m Checkpoint>,
+        state: State,
+        stage: Stage,
+        settings: Settings,
+    ) -> Self {
         Self {
             program: planner.borrow().program,
             checkpoint,
@@ -179,7 +185,9 @@ impl<'s, 'm> Machine<'s, 'm> {
         let slots = &mut slots[step.slots.start as usize..step.slots.end as usize];
         let outcome = match step.action {
             Action::Kernel(kernel) => self.run_kernel(kernel, node, inputs, outputs, slots),
-            Action::Call | Action::If | Action::Case | Action::While => self.run_functions(plan, node, step.action, inputs, slots),
+            Action::Call | Action::If | Action::Case | Action::While => {
+                self.run_functions(plan, node, step.action, inputs, slots)
+            }
             Action::Constant | Action::Forward | Action::Exit => {
                 slots.iter_mut().zip(inputs.drain(..)).for_each(|(slot, input)| *slot = input);
                 Ok(())
@@ -202,14 +210,23 @@ impl<'s, 'm> Machine<'s, 'm> {
         }
     }
 
-    fn run_kernel(&self, kernel: Kernel, node: Node<'m>, inputs: &[Value], outputs: &RefCell<Vec<Value>>, slots: &mut [Value]) -> Flow {
+    fn run_kernel(
+        &self,
+        kernel: Kernel,
+        node: Node<'m>,
+        inputs: &[Value],
+        outputs: &RefCell<Vec<Value>>,
+        slots: &mut [Value],
+    ) -> Flow {
         let outcome = kernel(&Op { node, inputs, outputs, machine: self });
         let inherited = inputs.iter().fold(Marks::NONE, |marks, input| marks.with(input.marks));
         let mut outputs = outputs.borrow_mut();
         let emitted = outputs.len().min(slots.len());
         for (slot, mut value) in slots.iter_mut().zip(outputs.drain(..)) {
             value.marks = value.marks.with(inherited);
-            if value.marks.has(Marks::DATA) && value.elems().is_some_and(|elems| !elems.iter().any(|elem| elem.is_unknown())) {
+            if value.marks.has(Marks::DATA)
+                && value.elems().is_some_and(|elems| !elems.iter().any(|elem| elem.is_unknown()))
+            {
                 value.marks = value.marks.without(Marks::DATA);
             }
             *slot = value;

@@ -6,9 +6,22 @@ use crate::model::Attr;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {
-        "Identity" | "IdentityN" | "RefIdentity" | "StopGradient" | "PreventGradient" | "Snapshot" | "DeepCopy"
-        | "GuaranteeConst" | "CheckNumerics" | "CheckNumericsV2" | "DebugGradientIdentity" | "Print" | "Copy"
-        | "CopyHost" | "XlaSharding" | "PlaceholderWithDefault" => identity,
+        "Identity"
+        | "IdentityN"
+        | "RefIdentity"
+        | "StopGradient"
+        | "PreventGradient"
+        | "Snapshot"
+        | "DeepCopy"
+        | "GuaranteeConst"
+        | "CheckNumerics"
+        | "CheckNumericsV2"
+        | "DebugGradientIdentity"
+        | "Print"
+        | "Copy"
+        | "CopyHost"
+        | "XlaSharding"
+        | "PlaceholderWithDefault" => identity,
         "NoOp" | "ControlTrigger" | "PrintV2" | "DisableCopyOnRead" | "OptionalNone" | "OptionalFromValue" => no_result,
         "Placeholder" | "PlaceholderV2" => unfed_placeholder,
         "Assert" => assert,

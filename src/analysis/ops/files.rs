@@ -57,7 +57,8 @@ fn log_read(op: &Op, index: usize) {
 }
 
 fn read_file(op: &Op) -> Outcome {
-    let [] = op.ranked(0, || format!("Input filename tensor must be scalar, but had shape: {}", op.shape(0).bracketed()))?;
+    let [] =
+        op.ranked(0, || format!("Input filename tensor must be scalar, but had shape: {}", op.shape(0).bracketed()))?;
     log_read(op, 0);
     op.emit(Shape::scalar())
 }

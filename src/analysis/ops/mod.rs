@@ -6,11 +6,7 @@ mod variables;
 
 use super::kernel::Kernel;
 
-const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
-    basic::kernel,
-    files::kernel,
-    variables::kernel,
-];
+const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[basic::kernel, files::kernel, variables::kernel];
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     FAMILIES.iter().find_map(|family| family(op))

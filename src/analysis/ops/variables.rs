@@ -34,7 +34,11 @@ fn assign_resource(op: &Op) -> Outcome {
     if op.flag("validate_shape") && op.is_set(0) == Some(true) {
         let old = op.read(0).shape;
         op.same_shape(&old, &value.shape, || {
-            format!("Trying to assign to variable with tensor with wrong shape. Expected {} got {}", old.bracketed(), value.shape.bracketed())
+            format!(
+                "Trying to assign to variable with tensor with wrong shape. Expected {} got {}",
+                old.bracketed(),
+                value.shape.bracketed()
+            )
         })?;
     }
     op.write(0, value);
@@ -47,7 +51,11 @@ fn assign_reference(op: &Op) -> Outcome {
         let declared = op.declaration(0).map(|(_, shape)| shape).unwrap_or_default();
         let old = if op.is_set(0) == Some(true) { op.read(0).shape } else { declared };
         let checked = op.same_shape(&old, &value.shape, || {
-            format!("Assign requires shapes of both tensors to match. lhs shape= {} rhs shape= {}", old.bracketed(), value.shape.bracketed())
+            format!(
+                "Assign requires shapes of both tensors to match. lhs shape= {} rhs shape= {}",
+                old.bracketed(),
+                value.shape.bracketed()
+            )
         });
         match checked {
             Ok(shape) => value.shape = shape,
@@ -65,7 +73,11 @@ fn assign_reference(op: &Op) -> Outcome {
 fn accumulate(op: &Op) -> Outcome {
     let shape = op.update(0).shape;
     op.same_shape(&shape, op.shape(1), || match op.node.op().ends_with("VariableOp") {
-        true => format!("Cannot update variable with shape {} using a Tensor with shape {}, shapes must be equal", shape.bracketed(), op.shape(1).bracketed()),
+        true => format!(
+            "Cannot update variable with shape {} using a Tensor with shape {}, shapes must be equal",
+            shape.bracketed(),
+            op.shape(1).bracketed()
+        ),
         false => "Parameters and update must be the same size".into(),
     })?;
     op.emit(op.input(0).clone())

@@ -14,12 +14,18 @@ pub struct Demand {
 
 impl Demand {
     pub fn uses_input(&self, node: NodeId, index: usize) -> bool {
-        self.used_inputs.is_empty() || self.used_inputs.get(&node).and_then(|used| used.get(index)).is_none_or(|&used| used)
+        self.used_inputs.is_empty()
+            || self.used_inputs.get(&node).and_then(|used| used.get(index)).is_none_or(|&used| used)
     }
 }
 
 /// `nodes` is in topological order, and keeps it.
-pub fn prune<'m>(planner: &mut Planner<'m>, view: &View<'_, 'm>, actions: &[Action], nodes: &mut Vec<NodeId>) -> Demand {
+pub fn prune<'m>(
+    planner: &mut Planner<'m>,
+    view: &View<'_, 'm>,
+    actions: &[Action],
+    nodes: &mut Vec<NodeId>,
+) -> Demand {
     let is_prunable = |action: &Action| matches!(action, Action::Call | Action::If | Action::Case);
     let mut demand = Demand::default();
     // One backward sweep cannot see round a TF1 loop; there every result counts as wanted.
@@ -57,7 +63,9 @@ pub fn prune<'m>(planner: &mut Planner<'m>, view: &View<'_, 'm>, actions: &[Acti
             arguments.fill(false);
             for callee in callees(planner.program, node, action) {
                 match callee.and_then(|callee| planner.function(callee, Some(wanted))) {
-                    Some(plan) => arguments.iter_mut().zip(&plan.used_arguments).for_each(|(ours, theirs)| *ours |= theirs),
+                    Some(plan) => {
+                        arguments.iter_mut().zip(&plan.used_arguments).for_each(|(ours, theirs)| *ours |= theirs)
+                    }
                     None => arguments.fill(true),
                 }
             }

@@ -40,7 +40,9 @@ pub enum Action {
     Forward,
     Exit,
     /// The next `length` steps are a TF1 loop.
-    Loop { length: u32 },
+    Loop {
+        length: u32,
+    },
 }
 
 impl Action {
@@ -120,7 +122,13 @@ pub struct Planner<'m> {
 
 impl<'m> Planner<'m> {
     pub fn new(program: &'m Program) -> Self {
-        Self { program, registry: Registry::default(), functions: FxHashMap::default(), in_progress: Vec::new(), constants: FxHashMap::default() }
+        Self {
+            program,
+            registry: Registry::default(),
+            functions: FxHashMap::default(),
+            in_progress: Vec::new(),
+            constants: FxHashMap::default(),
+        }
     }
 
     pub fn top(&mut self, feeds: &[Port], fetches: &[Option<Port>], targets: &[NodeId]) -> Plan<'m> {
@@ -137,16 +145,21 @@ impl<'m> Planner<'m> {
         let effects_are_listed = !graph.control_results.is_empty() || !graph.signature.is_stateful;
         let wanted = wanted.filter(|wanted| effects_are_listed && wanted.len() == everything.len());
         let find = |wanted: &[bool]| made.iter().find(|(own, _)| own == wanted).map(|(_, plan)| plan.clone());
-        let wanted = wanted.filter(|wanted| made.len() < MAX_PLANS_PER_FUNCTION || find(wanted).is_some()).unwrap_or(&everything);
+        let wanted = wanted
+            .filter(|wanted| made.len() < MAX_PLANS_PER_FUNCTION || find(wanted).is_some())
+            .unwrap_or(&everything);
         if let Some(plan) = find(wanted) {
             return Some(plan);
         }
         if self.in_progress.len() >= MAX_NESTING || self.in_progress.contains(&id) {
             return None;
         }
-        let results = graph.results.iter().zip(wanted).map(|(&edge, &wanted)| if wanted { edge } else { Edge::Unresolved });
+        let results =
+            graph.results.iter().zip(wanted).map(|(&edge, &wanted)| if wanted { edge } else { Edge::Unresolved });
         self.in_progress.push(id);
-        let plan = Rc::new(self.build(graph, &Goal { feeds: &[], results: results.collect(), targets: &graph.control_results }));
+        let plan = Rc::new(
+            self.build(graph, &Goal { feeds: &[], results: results.collect(), targets: &graph.control_results }),
+        );
         self.in_progress.pop();
         self.functions.entry(id).or_default().push((wanted.to_vec(), plan.clone()));
         Some(plan)
@@ -184,7 +197,14 @@ impl<'m> Planner<'m> {
     }
 
     /// Gives each output a slot, and each input the slot that it reads.
-    fn lay_out(&mut self, plan: &mut Plan<'m>, view: &order::View<'_, 'm>, actions: &[Action], items: &[Item], demand: demand::Demand) {
+    fn lay_out(
+        &mut self,
+        plan: &mut Plan<'m>,
+        view: &order::View<'_, 'm>,
+        actions: &[Action],
+        items: &[Item],
+        demand: demand::Demand,
+    ) {
         let graph = plan.graph;
         let has_switch = actions.iter().any(|action| matches!(action, Action::Switch | Action::Merge));
         let mut homes = vec![Operand::Unknown; graph.node_count()];
@@ -208,7 +228,9 @@ impl<'m> Planner<'m> {
                 }
             }
             let mut outputs = node.output_count().unwrap_or(0);
-            if plan.slot_count + outputs > MAX_SLOTS || node.input_count().is_some_and(|count| count != node.inputs().len()) {
+            if plan.slot_count + outputs > MAX_SLOTS
+                || node.input_count().is_some_and(|count| count != node.inputs().len())
+            {
                 (action, outputs) = (Action::Unsupported, 0);
             }
             let slots = plan.slot_count as u32..(plan.slot_count + outputs) as u32;
@@ -246,7 +268,9 @@ impl<'m> Planner<'m> {
                 Action::Constant => plan.operands.push(homes[step.node as usize]),
                 _ => {
                     let edges = graph.node(step.node).inputs().iter().enumerate();
-                    plan.operands.extend(edges.map(|(index, &edge)| if demand.uses_input(step.node, index) { operand(edge) } else { Operand::Unknown }));
+                    plan.operands.extend(edges.map(|(index, &edge)| {
+                        if demand.uses_input(step.node, index) { operand(edge) } else { Operand::Unknown }
+                    }));
                 }
             }
             step.operands = first..plan.operands.len() as u32;
@@ -262,10 +286,14 @@ impl<'m> Planner<'m> {
         let Some(tensor) = node.stored_attr("value").and_then(Attr::tensor) else {
             return ResourceKind::made_by(node.op()).map_or(Value::UNKNOWN, |kind| self.registry.handle(node, kind));
         };
-        let mut value = self.constants.entry(tensor.0).or_insert_with(|| {
-            // A short message can stand for thousands of equal elements, and a graph can have many.
-            Value::from_tensor(tensor, MAX_INTEGER_ELEMENTS.min(tensor.0.len() * 16))
-        }).clone();
+        let mut value = self
+            .constants
+            .entry(tensor.0)
+            .or_insert_with(|| {
+                // A short message can stand for thousands of equal elements, and a graph can have many.
+                Value::from_tensor(tensor, MAX_INTEGER_ELEMENTS.min(tensor.0.len() * 16))
+            })
+            .clone();
         if matches!(value.content, Content::Unknown) && tensor.dtype() == DType::STRING {
             value.content = Content::Texts(node.site());
         }

@@ -9,7 +9,10 @@ use crate::model::{Edge, Graph, Node, NodeId, Port};
 pub enum Item {
     Node(NodeId),
     /// The next `length` items repeat. `merge` is one of the loop's first nodes.
-    Loop { merge: NodeId, length: u32 },
+    Loop {
+        merge: NodeId,
+        length: u32,
+    },
 }
 
 /// A graph as one goal sees it: a fed port has no producer.
@@ -127,7 +130,9 @@ impl Sorter {
                     self.states[id as usize] = Visit::Open;
                     stack.push((id, true));
                     let first = stack.len();
-                    stack.extend(before(id).filter(|&from| self.states[from as usize] != Visit::Done).map(|from| (from, false)));
+                    stack.extend(
+                        before(id).filter(|&from| self.states[from as usize] != Visit::Done).map(|from| (from, false)),
+                    );
                     stack[first..].reverse();
                 }
             }

@@ -137,8 +137,8 @@ impl Checkpoint {
                 header = BundleHeaderProto::decode(value).ok();
                 return Ok(());
             }
-            let stored = BundleEntryProto::decode(value)
-                .map_err(|_| CheckpointError::Damaged("an entry is unreadable"))?;
+            let stored =
+                BundleEntryProto::decode(value).map_err(|_| CheckpointError::Damaged("an entry is unreadable"))?;
             if slice::is_key(key) {
                 slices.insert(key.to_vec(), Piece::new(&stored));
             } else if entries.last().is_some_and(|last| *last.key >= *key) {
@@ -155,11 +155,7 @@ impl Checkpoint {
         }) {
             return Err(CheckpointError::Version);
         }
-        Ok(Self {
-            entries,
-            shard_count: header.num_shards,
-            big_endian: header.endianness() == Endianness::Big,
-        })
+        Ok(Self { entries, shard_count: header.num_shards, big_endian: header.endianness() == Endianness::Big })
     }
 
     /// Sorted by key.
@@ -174,10 +170,7 @@ impl Checkpoint {
 
     /// The bytes that all entries take in the shards.
     pub fn size(&self) -> u64 {
-        self.entries
-            .iter()
-            .map(Entry::size)
-            .fold(0, u64::saturating_add)
+        self.entries.iter().map(Entry::size).fold(0, u64::saturating_add)
     }
 
     pub fn shard_count(&self) -> i32 {
@@ -190,18 +183,15 @@ impl Checkpoint {
 
     /// A shard's name relative to the export.
     pub fn shard_name(&self, shard: i32) -> String {
-        format!(
-            "variables/variables.data-{shard:05}-of-{:05}",
-            self.shard_count
-        )
+        format!("variables/variables.data-{shard:05}-of-{:05}", self.shard_count)
     }
 
     /// The bytes of an unpartitioned entry as they are stored, unverified.
     pub fn read_small(&self, export: &Export, entry: &Entry) -> io::Result<Vec<u8>> {
         match entry.pieces.as_slice() {
-            [piece] if piece.size <= MAX_SMALL_BYTES => export
-                .open(&self.shard_name(piece.shard))?
-                .read_range(piece.offset, piece.size),
+            [piece] if piece.size <= MAX_SMALL_BYTES => {
+                export.open(&self.shard_name(piece.shard))?.read_range(piece.offset, piece.size)
+            }
             _ => Err(io::Error::other("the tensor is partitioned or too large")),
         }
     }
@@ -219,9 +209,7 @@ impl Checkpoint {
             .filter(|text| length == Some(text.len() as u64))
             .and_then(|text| TrackableObjectGraph::decode(stored.slice_ref(text)).ok())
             .map(Some)
-            .ok_or_else(|| {
-                io::Error::new(io::ErrorKind::InvalidData, "the object graph is damaged")
-            })
+            .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the object graph is damaged"))
     }
 }
 
@@ -229,10 +217,7 @@ fn entry(key: &[u8], stored: &BundleEntryProto, slices: &mut FxHashMap<Vec<u8>, 
     let take_slice = |listed| {
         let extents = slice::extents(listed);
         let piece = slices.remove(&slice::key(key, &extents))?;
-        Some(Piece {
-            slice: Some(extents),
-            ..piece
-        })
+        Some(Piece { slice: Some(extents), ..piece })
     };
     let pieces: Vec<Piece> = if stored.slices.is_empty() {
         vec![Piece::new(stored)]

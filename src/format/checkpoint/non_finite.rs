@@ -46,13 +46,10 @@ impl Layout {
 
     pub fn count(self, data: &[u8], big_endian: bool) -> NonFinite {
         match self {
-            Self::OnlyNan { mask, nan } => NonFinite {
-                nan: data.iter().filter(|&&byte| byte & mask == nan).count() as u64,
-                infinite: 0,
-            },
-            Self::Ieee { bytes, exponent } if !big_endian && all_finite(data, bytes, exponent) => {
-                NonFinite::default()
+            Self::OnlyNan { mask, nan } => {
+                NonFinite { nan: data.iter().filter(|&&byte| byte & mask == nan).count() as u64, infinite: 0 }
             }
+            Self::Ieee { bytes, exponent } if !big_endian && all_finite(data, bytes, exponent) => NonFinite::default(),
             Self::Ieee { bytes, exponent } => match bytes {
                 1 => count::<1>(data, exponent, big_endian),
                 2 => count::<2>(data, exponent, big_endian),
@@ -75,11 +72,7 @@ fn all_finite(data: &[u8], bytes: usize, exponent: u64) -> bool {
     let mut last = [0; 8];
     last[..rest.len()].copy_from_slice(rest);
     let carry = |word: &[u8; 8]| (u64::from_le_bytes(*word) & exponents) + ones;
-    words
-        .iter()
-        .fold(carry(&last), |all, word| all | carry(word))
-        & signs
-        == 0
+    words.iter().fold(carry(&last), |all, word| all | carry(word)) & signs == 0
 }
 
 fn count<const BYTES: usize>(data: &[u8], exponent: u64, big_endian: bool) -> NonFinite {
@@ -109,30 +102,17 @@ mod tests {
 
     #[test]
     fn one_special_value_is_found_at_any_position() {
-        for (special, expected) in [
-            (-f32::NAN, (1, 0)),
-            (f32::INFINITY, (0, 1)),
-            (f32::MIN, (0, 0)),
-        ] {
+        for (special, expected) in [(-f32::NAN, (1, 0)), (f32::INFINITY, (0, 1)), (f32::MIN, (0, 0))] {
             for position in 0..19 {
                 let mut values = [f32::MAX; 19];
                 values[position] = special;
                 let (little, big) = (values.map(f32::to_le_bytes), values.map(f32::to_be_bytes));
-                assert_eq!(
-                    counts(DataType::DtFloat, little.as_flattened(), false),
-                    expected
-                );
-                assert_eq!(
-                    counts(DataType::DtComplex64, big.as_flattened(), true),
-                    expected
-                );
+                assert_eq!(counts(DataType::DtFloat, little.as_flattened(), false), expected);
+                assert_eq!(counts(DataType::DtComplex64, big.as_flattened(), true), expected);
             }
         }
         let doubles = [f64::MAX, f64::NAN, f64::NEG_INFINITY].map(f64::to_le_bytes);
-        assert_eq!(
-            counts(DataType::DtDouble, doubles.as_flattened(), false),
-            (1, 1)
-        );
+        assert_eq!(counts(DataType::DtDouble, doubles.as_flattened(), false), (1, 1));
     }
 
     #[test]
@@ -144,8 +124,7 @@ mod tests {
             (DataType::DtFloat8E4m3fn, 1, (2, 0)),
             (DataType::DtFloat8E5m2fnuz, 1, (1, 0)),
         ] {
-            let every_value = (0..1u32 << (8 * bytes))
-                .map(|bits| counts(dtype, &bits.to_le_bytes()[..bytes], false));
+            let every_value = (0..1u32 << (8 * bytes)).map(|bits| counts(dtype, &bits.to_le_bytes()[..bytes], false));
             let total = every_value.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
             assert_eq!(total, expected, "{dtype:?}");
         }

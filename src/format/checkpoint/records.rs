@@ -22,14 +22,7 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(window: &'a mut Window, piece: &Piece, big_endian: bool) -> Self {
-        Self {
-            window,
-            at: piece.offset,
-            end: piece.end(),
-            elements: piece.elements,
-            big_endian,
-            crc: 0,
-        }
+        Self { window, at: piece.offset, end: piece.end(), elements: piece.elements, big_endian, crc: 0 }
     }
 
     /// Every length, a checksum of those, then every string. `None` if they do not add up.

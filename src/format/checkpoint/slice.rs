@@ -14,9 +14,7 @@ pub struct Extent {
 pub fn extents(slice: &TensorSliceProto) -> Vec<Extent> {
     let extents = slice.extent.iter().map(|extent| Extent {
         start: extent.start,
-        length: extent
-            .has_length_hack
-            .map(|HasLengthHack::Length(length)| length),
+        length: extent.has_length_hack.map(|HasLengthHack::Length(length)| length),
     });
     extents.collect()
 }
@@ -35,22 +33,13 @@ impl SliceSpec {
         let (shape, extents) = text.rsplit_once(' ')?;
         let extent = |text: &str| {
             if text == "-" {
-                return Some(Extent {
-                    start: 0,
-                    length: None,
-                });
+                return Some(Extent { start: 0, length: None });
             }
             let (start, length) = text.split_once(',')?;
-            Some(Extent {
-                start: start.parse().ok()?,
-                length: Some(length.parse().ok()?),
-            })
+            Some(Extent { start: start.parse().ok()?, length: Some(length.parse().ok()?) })
         };
         Some(Self {
-            shape: shape
-                .split(' ')
-                .map(|size| size.parse().ok())
-                .collect::<Option<_>>()?,
+            shape: shape.split(' ').map(|size| size.parse().ok()).collect::<Option<_>>()?,
             extents: extents.split(':').map(extent).collect::<Option<_>>()?,
         })
     }
@@ -58,17 +47,11 @@ impl SliceSpec {
     /// How many of the wanted elements lie in a stored slice; `None` is the whole tensor.
     pub fn elements_in(&self, stored: Option<&[Extent]>) -> u64 {
         let range = |extents: &[Extent], axis: usize| match extents.get(axis) {
-            Some(&Extent {
-                start,
-                length: Some(length),
-            }) => (start, start.saturating_add(length)),
+            Some(&Extent { start, length: Some(length) }) => (start, start.saturating_add(length)),
             _ => (0, self.shape[axis]),
         };
         let shared = (0..self.shape.len()).map(|axis| {
-            let (wanted, held) = (
-                range(&self.extents, axis),
-                range(stored.unwrap_or_default(), axis),
-            );
+            let (wanted, held) = (range(&self.extents, axis), range(stored.unwrap_or_default(), axis));
             let length = wanted.1.min(held.1).saturating_sub(wanted.0.max(held.0));
             u64::try_from(length).unwrap_or(0)
         });
@@ -124,17 +107,8 @@ mod tests {
 
     #[test]
     fn keys_match_tensorflow() {
-        let rows = Extent {
-            start: 9000,
-            length: Some(100),
-        };
-        let all = Extent {
-            start: 0,
-            length: None,
-        };
-        assert_eq!(
-            key(b"p", &[rows, all]),
-            b"\x00p\x00\x01\x01\x02\xe0\x23\x28\xc0\x64\x80\x7f"
-        );
+        let rows = Extent { start: 9000, length: Some(100) };
+        let all = Extent { start: 0, length: None };
+        assert_eq!(key(b"p", &[rows, all]), b"\x00p\x00\x01\x01\x02\xe0\x23\x28\xc0\x64\x80\x7f");
     }
 }

@@ -24,9 +24,7 @@ fn verify_against(checkpoint: &Checkpoint, shard: &[u8]) -> Vec<Verdict> {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("variables")).unwrap();
     fs::write(folder.path().join(SHARD), shard).unwrap();
-    checkpoint
-        .verify(&Export::folder(folder.path()), |_| true, &|_| {})
-        .tensors
+    checkpoint.verify(&Export::folder(folder.path()), |_| true, &|_| {}).tensors
 }
 
 /// An index with one data block, for what today's TensorFlow does not write.
@@ -62,17 +60,8 @@ fn block(entries: &[(&[u8], Vec<u8>)]) -> Vec<u8> {
 }
 
 fn one_tensor(dtype: DataType, size: usize, crc32c: u32, endianness: Endianness) -> Vec<u8> {
-    let header = BundleHeaderProto {
-        num_shards: 1,
-        endianness: endianness.into(),
-        version: None,
-    };
-    let entry = BundleEntryProto {
-        dtype: dtype.into(),
-        size: size as i64,
-        crc32c,
-        ..Default::default()
-    };
+    let header = BundleHeaderProto { num_shards: 1, endianness: endianness.into(), version: None };
+    let entry = BundleEntryProto { dtype: dtype.into(), size: size as i64, crc32c, ..Default::default() };
     block(&[(b"", header.encode_to_vec()), (b"w", entry.encode_to_vec())])
 }
 
@@ -81,10 +70,7 @@ fn slices_are_gathered_under_their_tensor() {
     let (_, checkpoint) = open("checkpoints/every-kind");
     assert_eq!(checkpoint.entries().len(), 13);
     let entry = checkpoint.get(b"sliced rows").unwrap();
-    assert_eq!(
-        (&entry.shape[..], entry.size(), entry.missing_slices),
-        (&[3, 2][..], 24, 0)
-    );
+    assert_eq!((&entry.shape[..], entry.size(), entry.missing_slices), (&[3, 2][..], 24, 0));
     let rows = entry.pieces[1].slice.as_ref().unwrap()[0];
     assert_eq!((rows.start, rows.length), (1, Some(2)));
     assert_eq!(checkpoint.get(b"sliced").unwrap().pieces.len(), 2);
@@ -95,10 +81,7 @@ fn an_index_may_have_several_blocks() {
     let (export, checkpoint) = open("checkpoints/two-blocks");
     assert_eq!(checkpoint.entries().len(), 300);
     let last = checkpoint.get(format!("299{}", "k".repeat(1000)).as_bytes());
-    assert_eq!(
-        checkpoint.read_small(&export, last.unwrap()).unwrap(),
-        299i32.to_le_bytes()
-    );
+    assert_eq!(checkpoint.read_small(&export, last.unwrap()).unwrap(), 299i32.to_le_bytes());
 }
 
 #[test]
@@ -126,12 +109,7 @@ fn every_kind_of_entry_passes_and_has_its_special_values_counted() {
             _ => (0, 0),
         };
         let found = (verdict.non_finite.nan, verdict.non_finite.infinite);
-        assert_eq!(
-            (verdict.damaged_in, verdict.overlaps, found),
-            (None, false, expected),
-            "{}",
-            entry.name()
-        );
+        assert_eq!((verdict.damaged_in, verdict.overlaps, found), (None, false, expected), "{}", entry.name());
     }
 }
 
@@ -148,12 +126,7 @@ fn a_changed_byte_of_a_shard_fails_exactly_one_tensor() {
 #[test]
 fn a_tensor_larger_than_one_run_is_summed_in_parts() {
     let mut shard = noise(4096).repeat(4100);
-    let stored = one_tensor(
-        DataType::DtInt32,
-        shard.len(),
-        crc::masked(&shard),
-        Endianness::Little,
-    );
+    let stored = one_tensor(DataType::DtInt32, shard.len(), crc::masked(&shard), Endianness::Little);
     let checkpoint = from_bytes(index(&stored, false)).unwrap();
     assert_eq!(verify_against(&checkpoint, &shard), [Verdict::default()]);
     *shard.last_mut().unwrap() ^= 1;
@@ -170,15 +143,8 @@ fn snappy_and_big_endian_checkpoints_are_read() {
     let length = 2u32.to_be_bytes();
     let rest = [&crc::masked(&length).to_be_bytes()[..], b"hi"].concat();
     let sum = crc::masked(&[&length[..], &rest].concat());
-    let checkpoint = from_bytes(index(
-        &one_tensor(DataType::DtString, 7, sum, Endianness::Big),
-        true,
-    ))
-    .unwrap();
-    assert_eq!(
-        verify_against(&checkpoint, &[&[2][..], &rest].concat()),
-        [Verdict::default()]
-    );
+    let checkpoint = from_bytes(index(&one_tensor(DataType::DtString, 7, sum, Endianness::Big), true)).unwrap();
+    assert_eq!(verify_against(&checkpoint, &[&[2][..], &rest].concat()), [Verdict::default()]);
 }
 
 #[test]
@@ -205,12 +171,7 @@ fn nonsense_under_a_valid_checksum_is_survived() {
     for block in flips(&stored[..filters - 5]) {
         if let Ok(checkpoint) = from_bytes(index(&block, false)) {
             assert!(checkpoint.entries().is_sorted_by(|a, b| a.key < b.key));
-            assert!(
-                checkpoint
-                    .verify(&export, |_| true, &|_| {})
-                    .failed_reads
-                    .is_empty()
-            );
+            assert!(checkpoint.verify(&export, |_| true, &|_| {}).failed_reads.is_empty());
             readable += 1;
         }
     }

@@ -80,10 +80,8 @@ impl Checkpoint {
             })
             .collect();
 
-        let mut verification = Verification {
-            tensors: vec![Verdict::default(); self.entries.len()],
-            failed_reads: BTreeMap::new(),
-        };
+        let mut verification =
+            Verification { tensors: vec![Verdict::default(); self.entries.len()], failed_reads: BTreeMap::new() };
         for (shard, result) in results {
             match result {
                 Ok(verdicts) => {
@@ -114,13 +112,7 @@ impl Checkpoint {
         pieces.retain(|piece| {
             let overlaps = piece.start < read_to && piece.start < piece.end;
             if overlaps {
-                verdicts.push((
-                    piece.entry,
-                    Verdict {
-                        overlaps,
-                        ..Verdict::default()
-                    },
-                ));
+                verdicts.push((piece.entry, Verdict { overlaps, ..Verdict::default() }));
             } else {
                 read_to = read_to.max(piece.end);
             }
@@ -132,10 +124,8 @@ impl Checkpoint {
             let sum = |part| Ok((part, self.sum(&mut window, part, advance)?));
             run.into_iter().map(sum).collect()
         };
-        let sums: io::Result<Vec<Vec<(Part, Sum)>>> = runs(&pieces, file.run_bytes())
-            .into_par_iter()
-            .map(sum_run)
-            .collect();
+        let sums: io::Result<Vec<Vec<(Part, Sum)>>> =
+            runs(&pieces, file.run_bytes()).into_par_iter().map(sum_run).collect();
         let sums: Vec<_> = sums?.into_iter().flatten().collect();
         let by_piece = sums.chunk_by(|(a, _), (b, _)| std::ptr::eq(a.piece, b.piece));
         verdicts.extend(by_piece.map(judge));
@@ -146,11 +136,7 @@ impl Checkpoint {
         let mut non_finite = NonFinite::default();
         if has_records(part.dtype) {
             let records = Records::new(window, part.piece, self.big_endian);
-            let crc = if part.dtype == DataType::DtString as i32 {
-                records.strings()?
-            } else {
-                records.variants()?
-            };
+            let crc = if part.dtype == DataType::DtString as i32 { records.strings()? } else { records.variants()? };
             advance(part.piece.size);
             return Ok(Sum { crc, non_finite });
         }
@@ -169,10 +155,7 @@ impl Checkpoint {
             at += bytes.len() as u64;
             advance(bytes.len() as u64);
         }
-        Ok(Sum {
-            crc: Some(crc),
-            non_finite,
-        })
+        Ok(Sum { crc: Some(crc), non_finite })
     }
 }
 
@@ -187,16 +170,8 @@ fn runs<'a>(pieces: &[Part<'a>], run_bytes: u64) -> Vec<Vec<Part<'a>>> {
     for &piece in pieces {
         let mut start = piece.start;
         loop {
-            let end = if has_records(piece.dtype) {
-                piece.end
-            } else {
-                piece.end.min(start.saturating_add(step))
-            };
-            let part = Part {
-                start,
-                end,
-                ..piece
-            };
+            let end = if has_records(piece.dtype) { piece.end } else { piece.end.min(start.saturating_add(step)) };
+            let part = Part { start, end, ..piece };
             match runs.last_mut() {
                 Some(run) if start.saturating_sub(run[0].start) < step => run.push(part),
                 _ => runs.push(vec![part]),
@@ -216,9 +191,7 @@ fn judge(parts: &[(Part, Sum)]) -> (usize, Verdict) {
     let (mut crc, mut non_finite) = (sum.crc, sum.non_finite);
     for (part, sum) in &parts[1..] {
         let length = (part.end - part.start) as usize;
-        crc = crc
-            .zip(sum.crc)
-            .map(|(head, tail)| crc32c::crc32c_combine(head, tail, length));
+        crc = crc.zip(sum.crc).map(|(head, tail)| crc32c::crc32c_combine(head, tail, length));
         non_finite += sum.non_finite;
     }
     let mut verdict = Verdict::default();

@@ -21,13 +21,7 @@ pub fn binary(file: &File, found: Cause) -> Cause {
     } else if sniff::is_text(&head) {
         match other_text_message(&head) {
             Some(cause) => cause,
-            None if matches!(
-                first_word(&head),
-                b"saved_model_schema_version" | b"meta_graphs"
-            ) =>
-            {
-                Cause::TextAsBinary
-            }
+            None if matches!(first_word(&head), b"saved_model_schema_version" | b"meta_graphs") => Cause::TextAsBinary,
             None => Cause::PlainText,
         }
     } else if starts_with_zeros(&head) {
@@ -38,9 +32,7 @@ pub fn binary(file: &File, found: Cause) -> Cause {
         Cause::Reencoded
     } else if let Some(cause) = other_binary_message(&head) {
         cause
-    } else if matches!(found, Cause::CutShort { .. } | Cause::TrailingBytes { .. })
-        && !starts_like_saved_model(&head)
-    {
+    } else if matches!(found, Cause::CutShort { .. } | Cause::TrailingBytes { .. }) && !starts_like_saved_model(&head) {
         Cause::Damaged("it does not start as a SavedModel does".into())
     } else if matches!(found, Cause::Damaged(_)) && ends_in_zeros(file) {
         Cause::ZeroFilled { from_start: false }
@@ -83,8 +75,7 @@ fn has_only_crlf(head: &[u8]) -> bool {
 }
 
 fn ends_in_zeros(file: &File) -> bool {
-    file.read_range(file.len().saturating_sub(ZERO_RUN), ZERO_RUN)
-        .is_ok_and(|tail| tail.iter().all(|&byte| byte == 0))
+    file.read_range(file.len().saturating_sub(ZERO_RUN), ZERO_RUN).is_ok_and(|tail| tail.iter().all(|&byte| byte == 0))
 }
 
 fn first_word(text: &[u8]) -> &[u8] {
@@ -116,9 +107,7 @@ fn other_binary_message(head: &[u8]) -> Option<Cause> {
             let mut fields = wire::fields(first);
             match (fields.next(), fields.next()) {
                 // A node's name and op.
-                (Some((1, name)), Some((2, op))) if is_name(name) && is_name(op) => {
-                    Some(Cause::FrozenGraph)
-                }
+                (Some((1, name)), Some((2, op))) if is_name(name) && is_name(op) => Some(Cause::FrozenGraph),
                 // The op list or the tags of a meta graph.
                 _ if matches!(first, [0x12 | 0x22, ..]) => Some(Cause::BareMetaGraph),
                 (Some((1, version)), _) if is_name(version) => Some(Cause::BareMetaGraph),

@@ -47,11 +47,7 @@ pub fn read(export: &Export) -> Result<ModelFile, Unreadable> {
     };
     let read = || {
         let file = file?;
-        Ok(ModelFile {
-            name,
-            size: file.len(),
-            saved_model: parse(name, &file)?,
-        })
+        Ok(ModelFile { name, size: file.len(), saved_model: parse(name, &file)? })
     };
     read().map_err(|cause| Unreadable { file: name, cause })
 }
@@ -80,8 +76,7 @@ fn parse_text(file: &File) -> Result<SavedModel, Cause> {
 
 fn parse_binary(file: &File) -> Result<SavedModel, Cause> {
     let bytes = Bytes::from(trim::without_big_constants(file)?);
-    let saved_model =
-        SavedModel::decode(bytes).map_err(|error| Cause::Damaged(error.to_string()))?;
+    let saved_model = SavedModel::decode(bytes).map_err(|error| Cause::Damaged(error.to_string()))?;
     if saved_model.meta_graphs.is_empty() {
         return Err(Cause::NoMetaGraph);
     }

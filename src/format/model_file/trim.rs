@@ -175,9 +175,7 @@ impl Trimmer {
 
     fn copy(&mut self, field: &Span) -> Result<(), Cause> {
         if self.out.len() as u64 + (field.end - field.start) > MAX_KEPT_BYTES as u64 {
-            return Err(Cause::OverLimit {
-                limit: MAX_KEPT_BYTES,
-            });
+            return Err(Cause::OverLimit { limit: MAX_KEPT_BYTES });
         }
         let out = &mut self.out;
         let append = |bytes: &[u8]| out.extend_from_slice(bytes);
@@ -193,14 +191,10 @@ impl Trimmer {
             Err(error) => (error, limit + 1),
         };
         // Only the meta graphs come at the top level, so anything else there is not a cut.
-        let is_cut = error == WireError::Truncated
-            && message == Message::SavedModel
-            && matches!(header, [0x08 | 0x12, ..]);
+        let is_cut =
+            error == WireError::Truncated && message == Message::SavedModel && matches!(header, [0x08 | 0x12, ..]);
         Err(if is_cut {
-            Cause::CutShort {
-                size: self.size,
-                needed,
-            }
+            Cause::CutShort { size: self.size, needed }
         } else if message == Message::SavedModel && self.has_meta_graph {
             Cause::TrailingBytes { end: start }
         } else {
@@ -221,11 +215,5 @@ fn span(header: &[u8], start: u64) -> Result<Span, WireError> {
         _ => return Err(WireError::Malformed),
     };
     let payload = start + (header.len() - rest.len()) as u64;
-    Ok(Span {
-        number: tag >> 3,
-        varint,
-        start,
-        payload,
-        end: payload.checked_add(length).ok_or(WireError::Malformed)?,
-    })
+    Ok(Span { number: tag >> 3, varint, start, payload, end: payload.checked_add(length).ok_or(WireError::Malformed)? })
 }

@@ -15,10 +15,7 @@ pub struct Unreadable {
 impl Unreadable {
     /// For damage that shows only once the graph is read.
     pub fn damaged(file: &'static str, detail: String) -> Self {
-        Self {
-            file,
-            cause: Cause::Damaged(detail),
-        }
+        Self { file, cause: Cause::Damaged(detail) }
     }
 }
 

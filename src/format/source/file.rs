@@ -39,37 +39,21 @@ impl File {
             ));
         }
         let file = fs::File::open(path)?;
-        Ok(Self {
-            start: 0,
-            len: file.metadata()?.len(),
-            bytes: Backing::Disk(Arc::new(file)),
-        })
+        Ok(Self { start: 0, len: file.metadata()?.len(), bytes: Backing::Disk(Arc::new(file)) })
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self {
-            start: 0,
-            len: bytes.len() as u64,
-            bytes: Backing::Memory(Arc::new(bytes)),
-        }
+        Self { start: 0, len: bytes.len() as u64, bytes: Backing::Memory(Arc::new(bytes)) }
     }
 
     pub(super) fn inflated(stream: Arc<Inflated>, start: u64, len: u64) -> Self {
-        Self {
-            bytes: Backing::Inflated(stream),
-            start,
-            len,
-        }
+        Self { bytes: Backing::Inflated(stream), start, len }
     }
 
     /// A part of this file, as a file of its own.
     pub(super) fn slice(&self, offset: u64, len: u64) -> io::Result<Self> {
         self.check_range(offset, len)?;
-        Ok(Self {
-            bytes: self.bytes.clone(),
-            start: self.start + offset,
-            len,
-        })
+        Ok(Self { bytes: self.bytes.clone(), start: self.start + offset, len })
     }
 
     pub(super) fn is_compressed(&self) -> bool {
@@ -145,19 +129,13 @@ impl File {
 
     /// An unbuffered reader from the start of the file.
     pub fn reader(&self) -> Reader {
-        Reader {
-            file: self.clone(),
-            position: 0,
-        }
+        Reader { file: self.clone(), position: 0 }
     }
 
     fn check_range(&self, offset: u64, len: u64) -> io::Result<()> {
         match offset.checked_add(len) {
             Some(end) if end <= self.len => Ok(()),
-            _ => Err(io::Error::new(
-                io::ErrorKind::UnexpectedEof,
-                format!("it ends after {} bytes", self.len),
-            )),
+            _ => Err(io::Error::new(io::ErrorKind::UnexpectedEof, format!("it ends after {} bytes", self.len))),
         }
     }
 }
@@ -174,10 +152,7 @@ fn read_disk(file: &fs::File, mut buffer: &mut [u8], mut offset: u64) -> io::Res
         let result = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
         match result {
             Ok(0) => {
-                return Err(io::Error::new(
-                    io::ErrorKind::UnexpectedEof,
-                    "it shrank while it was being read",
-                ));
+                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it shrank while it was being read"));
             }
             Ok(count) => {
                 buffer = &mut buffer[count..];

@@ -74,11 +74,7 @@ impl Inflated {
         Self {
             compressed,
             framing,
-            resume: Mutex::new(Resume {
-                snapshots: Vec::new(),
-                spacing: FIRST_SPACING,
-                paused: Vec::new(),
-            }),
+            resume: Mutex::new(Resume { snapshots: Vec::new(), spacing: FIRST_SPACING, paused: Vec::new() }),
         }
     }
 
@@ -115,9 +111,7 @@ impl Inflated {
     }
 
     fn cursor_before(&self, offset: u64) -> Cursor {
-        let Resume {
-            snapshots, paused, ..
-        } = &mut *self.resume();
+        let Resume { snapshots, paused, .. } = &mut *self.resume();
         let snapshot = snapshots.iter().rfind(|found| found.position <= offset);
         let floor = snapshot.map_or(0, |snapshot| snapshot.position);
         let nearest_paused = (0..paused.len())
@@ -136,11 +130,7 @@ impl Inflated {
             consumed: 0,
             position: 0,
         };
-        Cursor {
-            decoder: snapshot.cloned().unwrap_or_else(from_start),
-            input: Vec::new(),
-            used: 0,
-        }
+        Cursor { decoder: snapshot.cloned().unwrap_or_else(from_start), input: Vec::new(), used: 0 }
     }
 
     fn resume(&self) -> MutexGuard<'_, Resume> {
@@ -175,9 +165,7 @@ impl Cursor {
         let result = inflate(&mut self.decoder.state, input, output, MZFlush::None);
         self.advance(result.bytes_consumed);
         self.decoder.position += result.bytes_written as u64;
-        self.decoder
-            .checksum
-            .update(&output[..result.bytes_written]);
+        self.decoder.checksum.update(&output[..result.bytes_written]);
         let progressed = result.bytes_consumed + result.bytes_written > 0;
         match (result.status, stream.framing) {
             (Ok(MZStatus::StreamEnd), Framing::Gzip) => self.gzip_trailer(source)?,

@@ -37,10 +37,7 @@ pub struct Entry {
 
 impl Export {
     pub fn folder(path: &Path) -> Self {
-        Self {
-            label: path.to_string_lossy().into(),
-            place: Place::Folder(path.to_owned()),
-        }
+        Self { label: path.to_string_lossy().into(), place: Place::Folder(path.to_owned()) }
     }
 
     /// The path as the user gave it.
@@ -60,10 +57,9 @@ impl Export {
         let relative = inside(relative)?;
         match &self.place {
             Place::Folder(root) => File::open(&root.join(relative)),
-            Place::Archive { tree, root } => tree
-                .get(&format!("{root}/{relative}"))
-                .ok_or(io::ErrorKind::NotFound)?
-                .open(),
+            Place::Archive { tree, root } => {
+                tree.get(&format!("{root}/{relative}")).ok_or(io::ErrorKind::NotFound)?.open()
+            }
         }
     }
 
@@ -91,10 +87,7 @@ impl Export {
     pub fn is_dir(&self, relative: &str) -> bool {
         inside(relative).is_ok_and(|relative| match &self.place {
             Place::Folder(root) => root.join(relative).is_dir(),
-            Place::Archive { tree, root } => matches!(
-                tree.get(&format!("{root}/{relative}")),
-                Some(Member::Folder)
-            ),
+            Place::Archive { tree, root } => matches!(tree.get(&format!("{root}/{relative}")), Some(Member::Folder)),
         })
     }
 
@@ -119,10 +112,9 @@ impl Export {
                 .filter_map(|entry| fs::metadata(entry.ok()?.path()).ok())
                 .filter(fs::Metadata::is_file)
                 .fold(0, |total, file| total.saturating_add(file.len())),
-            Place::Archive { tree, root } => tree
-                .walk(root)
-                .filter_map(|(name, _)| self.size(name))
-                .fold(0, u64::saturating_add),
+            Place::Archive { tree, root } => {
+                tree.walk(root).filter_map(|(name, _)| self.size(name)).fold(0, u64::saturating_add)
+            }
         }
     }
 }
@@ -134,9 +126,7 @@ fn list_folder(folder: &Path) -> Vec<Entry> {
         Entry {
             name: entry.file_name().to_string_lossy().into_owned(),
             is_dir: target.as_ref().is_some_and(fs::Metadata::is_dir),
-            size: target
-                .filter(fs::Metadata::is_file)
-                .map_or(0, |file| file.len()),
+            size: target.filter(fs::Metadata::is_file).map_or(0, |file| file.len()),
         }
     };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -152,10 +142,7 @@ fn inside(relative: &str) -> io::Result<String> {
             Component::CurDir => {}
             Component::ParentDir if parts.pop().is_some() => {}
             _ => {
-                return Err(io::Error::new(
-                    io::ErrorKind::InvalidInput,
-                    "the name leads out of the export",
-                ));
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, "the name leads out of the export"));
             }
         }
     }
@@ -187,9 +174,7 @@ mod tests {
     #[test]
     fn a_pipe_is_refused_without_waiting_for_a_writer() {
         let folder = tempfile::tempdir().unwrap();
-        let made = std::process::Command::new("mkfifo")
-            .arg(folder.path().join("pipe"))
-            .status();
+        let made = std::process::Command::new("mkfifo").arg(folder.path().join("pipe")).status();
         assert!(made.unwrap().success());
         let error = Export::folder(folder.path()).open("pipe").unwrap_err();
         assert!(error.to_string().contains("not a regular file"));

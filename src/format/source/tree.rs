@@ -78,10 +78,7 @@ impl Tree {
     }
 
     pub fn list(&self, folder: &str) -> Vec<Entry> {
-        let mut names: Vec<_> = self
-            .walk(folder)
-            .filter_map(|(name, _)| name.split('/').next())
-            .collect();
+        let mut names: Vec<_> = self.walk(folder).filter_map(|(name, _)| name.split('/').next()).collect();
         names.sort_unstable();
         names.dedup();
         let describe = |name: &str| {

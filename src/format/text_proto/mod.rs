@@ -37,12 +37,7 @@ pub enum Unknown {
 /// Encodes `text` as the message of that full name, such as `tensorflow.SavedModel`.
 pub fn to_wire(text: &[u8], message: &str, unknown: Unknown) -> Result<Vec<u8>, SyntaxError> {
     let message = schema::message(message).expect("the caller names a message of proto/");
-    let mut parser = Parser {
-        scanner: Scanner::new(text),
-        unknown,
-        out: Vec::new(),
-        depth: 0,
-    };
+    let mut parser = Parser { scanner: Scanner::new(text), unknown, out: Vec::new(), depth: 0 };
     parser.fields(Some(message), None)?;
     Ok(parser.out)
 }
@@ -57,11 +52,7 @@ struct Parser<'a> {
 /// Throughout, a descriptor of `None` means text that is being skipped.
 impl Parser<'_> {
     /// The fields up to `close`, or up to the end of the text.
-    fn fields(
-        &mut self,
-        message: Option<&DescriptorProto>,
-        close: Option<u8>,
-    ) -> Result<(), SyntaxError> {
+    fn fields(&mut self, message: Option<&DescriptorProto>, close: Option<u8>) -> Result<(), SyntaxError> {
         let mut set = Vec::new();
         while self.scanner.peek() != close {
             let start = self.scanner.position();
@@ -95,12 +86,7 @@ impl Parser<'_> {
         let field = message.field.iter().find(|field| field.name() == name);
         if field.is_none() && self.unknown == Unknown::Refuse {
             let names: Vec<_> = message.field.iter().map(|field| field.name()).collect();
-            let problem = format!(
-                "{} has no field named {}; it has {}",
-                message.name(),
-                quote(name),
-                names.join(", ")
-            );
+            let problem = format!("{} has no field named {}; it has {}", message.name(), quote(name), names.join(", "));
             return Err(self.scanner.error_at(start, problem));
         }
         Ok(field)
@@ -140,9 +126,7 @@ impl Parser<'_> {
                 let message = schema::message(field.type_name());
                 self.delimited(number, |parser| parser.message(message))
             }
-            Type::String | Type::Bytes => {
-                self.delimited(number, |parser| parser.scanner.string(&mut parser.out))
-            }
+            Type::String | Type::Bytes => self.delimited(number, |parser| parser.scanner.string(&mut parser.out)),
             _ => self.scalar(field),
         }
     }
@@ -177,11 +161,7 @@ impl Parser<'_> {
     }
 
     /// `[host/type] { ... }`, which stands for the two fields of an `Any`.
-    fn expanded_any(
-        &mut self,
-        container: Option<&DescriptorProto>,
-        start: usize,
-    ) -> Result<(), SyntaxError> {
+    fn expanded_any(&mut self, container: Option<&DescriptorProto>, start: usize) -> Result<(), SyntaxError> {
         let url = self.scanner.bracketed_name()?;
         let content = container
             .filter(|container| container.name() == "Any")
@@ -202,9 +182,8 @@ impl Parser<'_> {
         let start = self.scanner.position();
         let negative = self.scanner.eat(b'-');
         let word = self.scanner.word("a value")?;
-        let is_variant = field.r#type() == Type::Enum
-            && !negative
-            && word.starts_with(|first: char| first.is_ascii_alphabetic());
+        let is_variant =
+            field.r#type() == Type::Enum && !negative && word.starts_with(|first: char| first.is_ascii_alphabetic());
         let value = if is_variant {
             schema::enum_number(field.type_name(), word).map(|number| Field::Varint(number as u64))
         } else {
@@ -246,10 +225,7 @@ fn counts_as_set(field: &FieldDescriptorProto, mut written: &[u8]) -> bool {
     let tracks_presence = field.r#type() == Type::Message || field.oneof_index.is_some();
     field.label() != Label::Repeated
         && match super::wire::take_field(&mut written) {
-            Ok((
-                _,
-                Field::Varint(0) | Field::Fixed32(0) | Field::Fixed64(0) | Field::Bytes([]),
-            )) => tracks_presence,
+            Ok((_, Field::Varint(0) | Field::Fixed32(0) | Field::Fixed64(0) | Field::Bytes([]))) => tracks_presence,
             value => value.is_ok(),
         }
 }
@@ -260,10 +236,7 @@ fn clash(field: &FieldDescriptorProto, set: &[&FieldDescriptorProto]) -> Option<
         if earlier.number == field.number {
             Some(format!("{name} is given twice"))
         } else if earlier.oneof_index.is_some() && earlier.oneof_index == field.oneof_index {
-            Some(format!(
-                "{name} cannot be given as well as {}",
-                earlier.name()
-            ))
+            Some(format!("{name} cannot be given as well as {}", earlier.name()))
         } else {
             None
         }

@@ -81,9 +81,9 @@ impl<'a> Scanner<'a> {
                 out.extend(self.take_while(|byte| byte != quote && byte != b'\\' && byte != b'\n'));
                 let stop = self.at;
                 match self.next_byte() {
-                    Some(b'\\') => self
-                        .escape(out)
-                        .ok_or_else(|| self.error_at(stop, "this escape is not valid".into()))?,
+                    Some(b'\\') => {
+                        self.escape(out).ok_or_else(|| self.error_at(stop, "this escape is not valid".into()))?
+                    }
                     Some(byte) if byte == quote => break,
                     _ => return Err(self.error_at(start, "this string is never closed".into())),
                 }
@@ -133,9 +133,7 @@ impl<'a> Scanner<'a> {
             .iter()
             .take(most)
             .map_while(|&byte| char::from(byte).to_digit(radix))
-            .fold((0, 0), |(value, count), digit| {
-                (value * radix + digit, count + 1)
-            });
+            .fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1));
         self.at += count;
         (count >= fewest).then_some(value)
     }
@@ -157,9 +155,7 @@ impl<'a> Scanner<'a> {
         let found = match self.peek() {
             None => "the end of the file".to_owned(),
             Some(byte) if byte.is_ascii_graphic() => format!("`{}`", char::from(byte)),
-            Some(_) if self.text[self.at..].starts_with("\u{feff}".as_bytes()) => {
-                "a byte-order mark".to_owned()
-            }
+            Some(_) if self.text[self.at..].starts_with("\u{feff}".as_bytes()) => "a byte-order mark".to_owned(),
             Some(byte) => format!("byte {byte:#04x}"),
         };
         self.error_at(self.at, format!("expected {what}, found {found}"))
@@ -168,10 +164,6 @@ impl<'a> Scanner<'a> {
     pub fn error_at(&self, position: usize, problem: String) -> SyntaxError {
         let mut lines = self.text[..position].rsplit(|&byte| byte == b'\n');
         let before = String::from_utf8_lossy(lines.next().unwrap_or_default());
-        SyntaxError {
-            line: lines.count() + 1,
-            column: before.chars().count() + 1,
-            problem,
-        }
+        SyntaxError { line: lines.count() + 1, column: before.chars().count() + 1, problem }
     }
 }

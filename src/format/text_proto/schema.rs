@@ -25,12 +25,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 impl Schema {
-    fn add(
-        &mut self,
-        scope: &str,
-        messages: Vec<DescriptorProto>,
-        enums: Vec<EnumDescriptorProto>,
-    ) {
+    fn add(&mut self, scope: &str, messages: Vec<DescriptorProto>, enums: Vec<EnumDescriptorProto>) {
         for item in enums {
             self.enums.insert(format!("{scope}.{}", item.name()), item);
         }

@@ -38,26 +38,11 @@ fn unknown_fields_are_skipped_or_refused() {
 #[test]
 fn errors_say_where() {
     for (text, expected) in [
-        (
-            "int_val: 1\n  int_val: 2147483648",
-            "line 2, column 12: `2147483648` is not a valid value for int_val",
-        ),
-        (
-            "tensor_shape {",
-            "line 1, column 15: expected `}`, found the end of the file",
-        ),
-        (
-            "string_val: \"a\nb\"",
-            "line 1, column 13: this string is never closed",
-        ),
-        (
-            "string_val: 'é\\q'",
-            "line 1, column 15: this escape is not valid",
-        ),
-        (
-            "dtype: 1 dtype: 2",
-            "line 1, column 10: dtype is given twice",
-        ),
+        ("int_val: 1\n  int_val: 2147483648", "line 2, column 12: `2147483648` is not a valid value for int_val"),
+        ("tensor_shape {", "line 1, column 15: expected `}`, found the end of the file"),
+        ("string_val: \"a\nb\"", "line 1, column 13: this string is never closed"),
+        ("string_val: 'é\\q'", "line 1, column 15: this escape is not valid"),
+        ("dtype: 1 dtype: 2", "line 1, column 10: dtype is given twice"),
         ("dtype 1", "line 1, column 7: expected `:`, found `1`"),
         ("}", "line 1, column 1: expected a field name, found `}`"),
     ] {
@@ -73,11 +58,9 @@ fn nesting_is_bounded() {
 
 #[test]
 fn any_may_be_expanded() {
-    let text =
-        b"any_list { value { [type.googleapis.com/tensorflow.AssetFileDef] { filename: 'v' } } }";
+    let text = b"any_list { value { [type.googleapis.com/tensorflow.AssetFileDef] { filename: 'v' } } }";
     let wire = to_wire(text, "tensorflow.CollectionDef", Unknown::Refuse).unwrap();
-    let Some(collection_def::Kind::AnyList(list)) = CollectionDef::decode(&*wire).unwrap().kind
-    else {
+    let Some(collection_def::Kind::AnyList(list)) = CollectionDef::decode(&*wire).unwrap().kind else {
         panic!("not an any_list");
     };
     let any = &list.value[0];

@@ -24,14 +24,9 @@ pub struct Request<'c> {
 pub fn requests<'c>(context: &'c Context) -> impl Iterator<Item = Request<'c>> {
     let events = context.session().restore.iter().flat_map(|run| &run.events);
     events.filter_map(|event| match &event.kind {
-        EventKind::Restore {
-            key, slice, dtype, ..
-        } if event.place.branch.is_none() => Some(Request {
-            key,
-            slice: SliceSpec::parse(slice),
-            dtype: *dtype,
-            place: &event.place,
-        }),
+        EventKind::Restore { key, slice, dtype, .. } if event.place.branch.is_none() => {
+            Some(Request { key, slice: SliceSpec::parse(slice), dtype: *dtype, place: &event.place })
+        }
         _ => None,
     })
 }
@@ -56,50 +51,28 @@ impl<'c> Reads<'c> {
     pub fn new(context: &'c Context) -> Self {
         let mut by_key: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for request in requests(context) {
-            by_key
-                .entry(request.key.as_bytes())
-                .or_default()
-                .push(request.slice);
+            by_key.entry(request.key.as_bytes()).or_default().push(request.slice);
         }
         let is_followed = match &context.session().restore {
             Some(run) => {
-                run.gaps.is_empty()
-                    && !run.out_of_budget
-                    && run.events.iter().all(|event| event.place.branch.is_none())
+                run.gaps.is_empty() && !run.out_of_budget && run.events.iter().all(|event| event.place.branch.is_none())
             }
             None => context.meta.saver.is_none(),
         };
-        Self {
-            requests: by_key,
-            otherwise: if is_followed {
-                Read::Never
-            } else {
-                Read::Maybe
-            },
-        }
+        Self { requests: by_key, otherwise: if is_followed { Read::Never } else { Read::Maybe } }
     }
 
     pub fn index(&self) -> Read {
-        if self.requests.is_empty() {
-            self.otherwise
-        } else {
-            Read::Certainly
-        }
+        if self.requests.is_empty() { self.otherwise } else { Read::Certainly }
     }
 
     pub fn entry(&self, entry: &Entry) -> Read {
-        if self.requests.contains_key(&*entry.key) {
-            Read::Certainly
-        } else {
-            self.otherwise
-        }
+        if self.requests.contains_key(&*entry.key) { Read::Certainly } else { self.otherwise }
     }
 
     pub fn piece(&self, entry: &Entry, piece: &Piece) -> Read {
         let touches = |slice: &Option<SliceSpec>| {
-            slice
-                .as_ref()
-                .is_none_or(|slice| slice.elements_in(piece.slice.as_deref()) > 0)
+            slice.as_ref().is_none_or(|slice| slice.elements_in(piece.slice.as_deref()) > 0)
         };
         match self.requests.get(&*entry.key) {
             Some(slices) if slices.iter().any(touches) => Read::Certainly,
@@ -111,9 +84,7 @@ impl<'c> Reads<'c> {
 /// Reads every shard, with a progress bar if one may be shown.
 pub fn verify(context: &Context, checkpoint: &Checkpoint) -> Verification {
     let bar = if context.options.show_progress {
-        let style = ProgressStyle::with_template(
-            "reading weights {wide_bar} {bytes}/{total_bytes}, {eta} left",
-        );
+        let style = ProgressStyle::with_template("reading weights {wide_bar} {bytes}/{total_bytes}, {eta} left");
         ProgressBar::new(checkpoint.size()).with_style(style.expect("the template is valid"))
     } else {
         ProgressBar::hidden()
@@ -125,8 +96,7 @@ pub fn verify(context: &Context, checkpoint: &Checkpoint) -> Verification {
 
 /// A checkpoint key without the ending that every variable's key has in TensorFlow 2.
 pub fn short_key(key: &str) -> &str {
-    key.strip_suffix("/.ATTRIBUTES/VARIABLE_VALUE")
-        .unwrap_or(key)
+    key.strip_suffix("/.ATTRIBUTES/VARIABLE_VALUE").unwrap_or(key)
 }
 
 pub fn short_name(entry: &Entry) -> String {
@@ -153,9 +123,7 @@ pub fn is_optimizer_state(checkpoint: &Checkpoint, entry: &Entry) -> bool {
     ];
     let key = entry.name();
     let is_named_slot = key.rsplit_once('/').is_some_and(|(variable, slot)| {
-        let slot = slot
-            .trim_end_matches(|last: char| last.is_ascii_digit())
-            .trim_end_matches('_');
+        let slot = slot.trim_end_matches(|last: char| last.is_ascii_digit()).trim_end_matches('_');
         SLOTS.contains(&slot) && checkpoint.get(variable.as_bytes()).is_some()
     });
     is_named_slot || key.contains("/.OPTIMIZER_SLOT/") || key.contains("optimizer/_variables/")

@@ -47,9 +47,7 @@ pub struct Contents {
 /// Whether a file's name is that of an archive that [`search_archive`] reads.
 pub fn is_archive_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    [".tar", ".tar.gz", ".tgz", ".zip"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
+    [".tar", ".tar.gz", ".tgz", ".zip"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// The exports in an archive, provided that all of it could be searched.
@@ -72,17 +70,9 @@ pub fn search_archive(path: &Path) -> Result<Contents, ArchiveError> {
     search().map_err(|cause| ArchiveError { label, cause })
 }
 
-fn search(
-    file: &File,
-    label: &str,
-    depth: usize,
-    budget: &mut Budget,
-    contents: &mut Contents,
-) -> io::Result<()> {
+fn search(file: &File, label: &str, depth: usize, budget: &mut Budget, contents: &mut Contents) -> io::Result<()> {
     if depth > MAX_DEPTH {
-        return Err(damaged(format!(
-            "it lies inside {MAX_DEPTH} other archives, which is the limit"
-        )));
+        return Err(damaged(format!("it lies inside {MAX_DEPTH} other archives, which is the limit")));
     }
     let tree = Arc::new(read_tree(file, budget)?);
     let label_of = |name: &str| match name {
@@ -102,10 +92,7 @@ fn search(
             Some(cause) => contents.unreadable.push(ArchiveError { label, cause }),
             None => contents.exports.push(Export {
                 label: label.into(),
-                place: Place::Archive {
-                    tree: tree.clone(),
-                    root: root.to_owned(),
-                },
+                place: Place::Archive { tree: tree.clone(), root: root.to_owned() },
             }),
         }
     }
@@ -121,10 +108,7 @@ fn search(
         let label = label_of(name);
         if !is_archive_name(name) {
             contents.other_files.push(label);
-        } else if let Err(cause) = member
-            .open()
-            .and_then(|inner| search(&inner, &label, depth + 1, budget, contents))
-        {
+        } else if let Err(cause) = member.open().and_then(|inner| search(&inner, &label, depth + 1, budget, contents)) {
             contents.unreadable.push(ArchiveError { label, cause });
         }
     }
@@ -152,9 +136,9 @@ fn read_tree(file: &File, budget: &mut Budget) -> io::Result<Tree> {
         (Some(Impostor::Gzip), _) => tar::read_gzip(file, budget),
         (Some(Impostor::Tar), _) => tar::read(file, budget),
         (Some(impostor), _) => Err(damaged(format!("it is {impostor}; {}", impostor.repair()))),
-        (None, Some(name)) => Err(damaged(format!(
-            "it is compressed with {name}, which smlint does not read; unpack it first"
-        ))),
+        (None, Some(name)) => {
+            Err(damaged(format!("it is compressed with {name}, which smlint does not read; unpack it first")))
+        }
         (None, None) if head.is_empty() => Err(damaged("it is empty")),
         // The oldest tar format has no magic number.
         (None, None) => tar::read(file, budget),
@@ -193,9 +177,7 @@ impl Budget {
     /// Counts one member, whose name and link take `name_bytes`.
     fn member(&mut self, name_bytes: usize) -> io::Result<()> {
         if self.members == 0 {
-            return Err(damaged(format!(
-                "it holds more than {MAX_MEMBERS} files, which is the limit"
-            )));
+            return Err(damaged(format!("it holds more than {MAX_MEMBERS} files, which is the limit")));
         }
         if name_bytes > MAX_NAME_BYTES.min(self.name_bytes) {
             return Err(damaged("the names in it are longer than the limit"));

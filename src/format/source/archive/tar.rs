@@ -37,20 +37,14 @@ pub fn read_gzip(file: &File, budget: &mut Budget) -> io::Result<Tree> {
 /// The members, and where the data of the last one ends.
 fn list(file: &File, budget: &mut Budget) -> io::Result<(Tree, u64)> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Headers {
-        file,
-        position: 0,
-        allowance: &allowance,
-    });
+    let mut archive = tar::Archive::new(Headers { file, position: 0, allowance: &allowance });
     let (mut tree, mut end) = (Tree::default(), 0);
     for entry in archive.entries_with_seek()? {
         let mut entry = entry.map_err(|error| explain(error, end))?;
         allowance.set(MAX_HEADER_BYTES);
         let sparse_name = pax_sparse_name(&mut entry);
-        let name = String::from_utf8_lossy(sparse_name.as_deref().unwrap_or(&entry.path_bytes()))
-            .into_owned();
-        let link =
-            String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let name = String::from_utf8_lossy(sparse_name.as_deref().unwrap_or(&entry.path_bytes())).into_owned();
+        let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         budget.member(name.len() + link.len())?;
 
         let kind = entry.header().entry_type();
@@ -70,10 +64,9 @@ fn list(file: &File, budget: &mut Budget) -> io::Result<(Tree, u64)> {
                 Some(original) => original.clone(),
                 None => continue,
             },
-            _ if kind.is_gnu_sparse() || sparse_name.is_some() => Member::Unreadable {
-                size,
-                why: "it is stored as a sparse file; unpack the archive first",
-            },
+            _ if kind.is_gnu_sparse() || sparse_name.is_some() => {
+                Member::Unreadable { size, why: "it is stored as a sparse file; unpack the archive first" }
+            }
             EntryType::Regular | EntryType::Continuous => {
                 let data = file.slice(start, size).map_err(|_| cut_short())?;
                 if file.is_compressed() && budget.may_keep(size) {
@@ -104,10 +97,9 @@ fn pax_sparse_name(entry: &mut tar::Entry<Headers>) -> Option<Vec<u8>> {
 fn explain(error: io::Error, after: u64) -> io::Error {
     match error.kind() {
         io::ErrorKind::Other if after == 0 => damaged("it is not a tar or zip archive"),
-        io::ErrorKind::Other => damaged(format!(
-            "the tar header at byte {} is damaged",
-            after.next_multiple_of(BLOCK_BYTES)
-        )),
+        io::ErrorKind::Other => {
+            damaged(format!("the tar header at byte {} is damaged", after.next_multiple_of(BLOCK_BYTES)))
+        }
         _ => error,
     }
 }
@@ -122,16 +114,12 @@ struct Headers<'a> {
 impl Read for Headers<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read_at(buffer, self.position)?;
-        if count == 0
-            && !buffer.is_empty()
-            && self.position > BLOCK_BYTES
-            && !self.position.is_multiple_of(BLOCK_BYTES)
+        if count == 0 && !buffer.is_empty() && self.position > BLOCK_BYTES && !self.position.is_multiple_of(BLOCK_BYTES)
         {
             return Err(cut_short());
         }
         let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance
-            .set(left.ok_or_else(|| damaged("a tar header is larger than the limit"))?);
+        self.allowance.set(left.ok_or_else(|| damaged("a tar header is larger than the limit"))?);
         self.position += count as u64;
         Ok(count)
     }

@@ -54,18 +54,12 @@ fn zip(files: Files, method: CompressionMethod) -> Vec<u8> {
 fn contents(archive: &[u8]) -> Result<Contents, String> {
     let file = File::from_bytes(archive.to_vec());
     let mut contents = Contents::default();
-    search(&file, "a", 1, &mut Budget::new(file.len()), &mut contents)
-        .map_err(|error| error.to_string())?;
+    search(&file, "a", 1, &mut Budget::new(file.len()), &mut contents).map_err(|error| error.to_string())?;
     Ok(contents)
 }
 
 fn each_kind(files: Files) -> [Vec<u8>; 4] {
-    [
-        tar(files),
-        gzip(&tar(files)),
-        zip(files, CompressionMethod::Stored),
-        zip(files, CompressionMethod::Deflated),
-    ]
+    [tar(files), gzip(&tar(files)), zip(files, CompressionMethod::Stored), zip(files, CompressionMethod::Deflated)]
 }
 
 #[test]
@@ -79,25 +73,11 @@ fn each_kind_reads_like_a_folder() {
         };
         assert_eq!(export.label(), "a/m/1");
         assert_eq!(export.read("saved_model.pb", 9).unwrap(), b"graph");
-        let listed: Vec<_> = export
-            .list("")
-            .into_iter()
-            .map(|entry| (entry.name, entry.is_dir))
-            .collect();
-        assert_eq!(
-            listed,
-            [
-                ("assets".into(), true),
-                ("saved_model.pb".into(), false),
-                ("variables".into(), true)
-            ]
-        );
+        let listed: Vec<_> = export.list("").into_iter().map(|entry| (entry.name, entry.is_dir)).collect();
+        assert_eq!(listed, [("assets".into(), true), ("saved_model.pb".into(), false), ("variables".into(), true)]);
         assert!(export.is_dir("variables") && !export.is_file("variables"));
         assert_eq!(export.total_size(), 22);
-        assert_eq!(
-            export.open("gone").unwrap_err().kind(),
-            io::ErrorKind::NotFound
-        );
+        assert_eq!(export.open("gone").unwrap_err().kind(), io::ErrorKind::NotFound);
         assert!(export.open("../notes.txt").is_err());
     }
 }
@@ -108,10 +88,7 @@ fn archives_nest_up_to_a_limit() {
     for archive in each_kind(&[("x/model.tar.gz", &inner), ("bad.zip", b"?")]) {
         let found = contents(&archive).unwrap();
         assert_eq!(found.exports[0].label(), "a/x/model.tar.gz");
-        assert_eq!(
-            found.exports[0].read("saved_model.pb", 9).unwrap(),
-            b"graph"
-        );
+        assert_eq!(found.exports[0].read("saved_model.pb", 9).unwrap(), b"graph");
         assert_eq!(
             found.unreadable[0].to_string(),
             "cannot read the archive a/bad.zip: it is not a tar or zip archive"
@@ -120,11 +97,7 @@ fn archives_nest_up_to_a_limit() {
     let deep = (0..MAX_DEPTH).fold(inner, |inner, _| tar(&[("i.tar", &inner)]));
     let found = contents(&deep).unwrap();
     assert!(found.exports.is_empty());
-    assert!(
-        found.unreadable[0]
-            .to_string()
-            .contains("inside 8 other archives")
-    );
+    assert!(found.unreadable[0].to_string().contains("inside 8 other archives"));
 }
 
 #[test]
@@ -133,13 +106,8 @@ fn a_large_compressed_file_reads_in_any_order() {
     let files: Files = &[("saved_model.pb", b""), ("weights", &weights)];
     let plain = tar(files);
     let (first, second) = plain.split_at(1_500_000);
-    for archive in [
-        [gzip(first), gzip(second)].concat(),
-        zip(files, CompressionMethod::Deflated),
-    ] {
-        let file = contents(&archive).unwrap().exports[0]
-            .open("weights")
-            .unwrap();
+    for archive in [[gzip(first), gzip(second)].concat(), zip(files, CompressionMethod::Deflated)] {
+        let file = contents(&archive).unwrap().exports[0].open("weights").unwrap();
         for offset in [3_000_000, 5, 1_450_000, 2_200_000, 100_005] {
             let bytes = file.read_range(offset as u64, 100_000).unwrap();
             assert!(bytes == weights[offset..][..100_000], "at {offset}");
@@ -149,10 +117,7 @@ fn a_large_compressed_file_reads_in_any_order() {
 
 #[test]
 fn links_are_followed_inside_the_archive_only() {
-    let mut builder = tar_builder(&[
-        ("blobs/graph", b"graph"),
-        ("shared/variables.index", b"index"),
-    ]);
+    let mut builder = tar_builder(&[("blobs/graph", b"graph"), ("shared/variables.index", b"index")]);
     for (kind, name, target) in [
         (EntryType::Link, "m/saved_model.pb", "blobs/graph"),
         (EntryType::Symlink, "m/variables", "../shared"),
@@ -166,28 +131,21 @@ fn links_are_followed_inside_the_archive_only() {
     }
     let export = &contents(&builder.into_inner().unwrap()).unwrap().exports[0];
     assert_eq!(export.read("saved_model.pb", 9).unwrap(), b"graph");
-    assert_eq!(
-        export.read("variables/variables.index", 9).unwrap(),
-        b"index"
-    );
+    assert_eq!(export.read("variables/variables.index", 9).unwrap(), b"index");
     assert!(!export.is_file("loop") && !export.is_file("out"));
 }
 
 #[test]
 fn a_half_copied_or_altered_archive_is_refused() {
     let weights = noise(20_000);
-    let [plain, mut gzipped, zipped, _] =
-        each_kind(&[("saved_model.pb", b"graph"), ("weights", &weights)]);
+    let [plain, mut gzipped, zipped, _] = each_kind(&[("saved_model.pb", b"graph"), ("weights", &weights)]);
     for archive in [&plain, &gzipped, &zipped] {
         let error = contents(&archive[..archive.len() / 2]).unwrap_err();
         assert!(error.starts_with("it is cut short"), "{error}");
     }
     let checksum = gzipped.len() - 8;
     gzipped[checksum] ^= 1;
-    assert_eq!(
-        contents(&gzipped).unwrap_err(),
-        "its compressed data fails its checksum"
-    );
+    assert_eq!(contents(&gzipped).unwrap_err(), "its compressed data fails its checksum");
 }
 
 #[test]
@@ -197,30 +155,19 @@ fn a_member_past_the_expansion_limit_is_refused_unread() {
     header.set_size(1 << 40);
     header.set_cksum();
     let error = contents(&gzip(header.as_bytes())).unwrap_err();
-    assert!(
-        error.starts_with("it expands to more than 2 GiB"),
-        "{error}"
-    );
+    assert!(error.starts_with("it expands to more than 2 GiB"), "{error}");
 }
 
 #[test]
 fn an_export_with_a_sparse_file_is_not_misread() {
     let mut builder = tar_builder(&[("m/saved_model.pb", b"graph")]);
-    builder
-        .append_pax_extensions([("GNU.sparse.name", &b"m/shard"[..])])
-        .unwrap();
+    builder.append_pax_extensions([("GNU.sparse.name", &b"m/shard"[..])]).unwrap();
     let mut header = Header::new_ustar();
     header.set_size(3);
-    builder
-        .append_data(&mut header, "m/GNUSparseFile.0/shard", &b"map"[..])
-        .unwrap();
+    builder.append_data(&mut header, "m/GNUSparseFile.0/shard", &b"map"[..]).unwrap();
     let found = contents(&builder.into_inner().unwrap()).unwrap();
     assert!(found.exports.is_empty());
-    assert!(
-        found.unreadable[0]
-            .to_string()
-            .contains("a/m: shard: it is stored as a sparse file")
-    );
+    assert!(found.unreadable[0].to_string().contains("a/m: shard: it is stored as a sparse file"));
 }
 
 #[test]
@@ -229,10 +176,7 @@ fn errors_name_the_file() {
     let path = folder.path().join("model.tar.gz");
     fs::write(&path, "version https://git-lfs.github.com/spec/v1\n").unwrap();
     let error = search_archive(&path).unwrap_err().to_string();
-    assert!(
-        error.contains("model.tar.gz: it is a Git LFS pointer"),
-        "{error}"
-    );
+    assert!(error.contains("model.tar.gz: it is a Git LFS pointer"), "{error}");
 }
 
 #[test]

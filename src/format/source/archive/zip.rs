@@ -23,18 +23,14 @@ pub fn read(file: &File, budget: &mut Budget) -> io::Result<Tree> {
         let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
         let size = entry.size();
         let start = entry.data_start().ok_or_else(cut_short)?;
-        let compressed = file
-            .slice(start, entry.compressed_size())
-            .map_err(|_| cut_short())?;
+        let compressed = file.slice(start, entry.compressed_size()).map_err(|_| cut_short())?;
         let unreadable = |why| Member::Unreadable { size, why };
         let mut member = match entry.compression() {
             _ if name.ends_with('/') => Member::Folder,
             _ if entry.encrypted() => unreadable("it is encrypted"),
             CompressionMethod::Stored => Member::Stored(compressed),
             CompressionMethod::Deflated => Member::Deflated { compressed, size },
-            _ => {
-                unreadable("smlint reads only stored and deflated files; unpack the archive first")
-            }
+            _ => unreadable("smlint reads only stored and deflated files; unpack the archive first"),
         };
         // Stored members count too, as several may claim the same bytes.
         budget.expand(member.size().unwrap_or(0))?;
