@@ -3,4 +3,5 @@
 mod analysis;
 mod format;
 mod model;
+mod request;
 mod rules;
