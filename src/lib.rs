@@ -1,7 +1,12 @@
 //! smlint inspects and lints TensorFlow SavedModels without TensorFlow.
 
 mod analysis;
+mod cli;
 mod format;
 mod model;
+mod report;
 mod request;
 mod rules;
+mod text;
+
+pub use cli::run;

@@ -5,14 +5,13 @@ mod finding;
 #[cfg(test)]
 mod op_tests;
 mod reached;
+mod runner;
 mod weights;
 pub mod words;
 
 pub use context::{Context, Options};
 pub use finding::{FilePlace, Finding, Location, PathStep, Role, Severity, Witness};
-
-use crate::format::source::Export;
-use crate::model::Model;
+pub use runner::run;
 
 #[derive(Debug)]
 pub struct Rule {

@@ -1,0 +1,63 @@
+//! From a PATH argument to one model, its meta graph and its signatures.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::output::advised;
+use crate::format::model_file::{BINARY_NAME, TEXT_NAME};
+use crate::format::source::Export;
+use crate::model::{MetaGraph, Model, Signature};
+use crate::rules::{unreadable_model, words};
+
+/// The one export that `path` names.
+pub fn export(path: &Path) -> Result<Export> {
+    let is_model_file = path.file_name().is_some_and(|name| name == BINARY_NAME || name == TEXT_NAME);
+    let folder = if is_model_file { path.parent().unwrap_or(path) } else { path };
+    if !folder.join(BINARY_NAME).exists() && !folder.join(TEXT_NAME).exists() {
+        bail!("no SavedModel in {}", path.display());
+    }
+    Ok(Export::folder(folder))
+}
+
+/// The one model that `path` names, for a command that cannot go on without it.
+pub fn model(path: &Path) -> Result<Model> {
+    let export = export(path)?;
+    Model::load(&export)
+        .map_err(|unreadable| advised(unreadable.to_string(), unreadable_model::finding(&unreadable).help))
+        .with_context(|| export.label().to_owned())
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Tags {
+    /// The tags of the meta graph to look at [default: serve]
+    #[arg(long, value_name = "TAG,...", value_delimiter = ',')]
+    pub tags: Option<Vec<String>>,
+}
+
+/// The meta graph with exactly these tags; without any, the served one.
+pub fn meta_graph<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<&'m MetaGraph> {
+    let Some(tags) = tags else {
+        return Ok(model.default_meta_graph());
+    };
+    model.meta_graph(tags).ok_or_else(|| {
+        let known = model.meta_graphs.iter().map(|meta| format!("`{}`", meta.tags.join(",")));
+        advised(
+            format!("{} has no meta graph tagged `{}`", model.export.label(), tags.join(",")),
+            format!("its tag sets are {}", known.collect::<Vec<_>>().join(", ")),
+        )
+    })
+}
+
+/// The callable signature of that name.
+pub fn signature<'m>(model: &Model, meta: &'m MetaGraph, name: &str) -> Result<&'m Signature> {
+    meta.callable_signatures().find(|signature| signature.name == name).ok_or_else(|| {
+        let known: Vec<_> = meta.callable_signatures().map(|signature| signature.name.as_str()).collect();
+        let help = match words::nearest(name, known.iter().copied()) {
+            _ if known.is_empty() => "it has no signatures at all".to_owned(),
+            Some(nearest) => format!("did you mean `{nearest}`? Its signatures are: {}", known.join(", ")),
+            None => format!("its signatures are: {}", known.join(", ")),
+        };
+        advised(format!("{} has no signature `{name}`", model.export.label()), help)
+    })
+}

@@ -1,0 +1,75 @@
+//! Results go to standard output, and all else to standard error.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::report::{self, style};
+use crate::text::escape;
+
+/// The formats of a command that has only these two.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// An error that comes with advice, which is printed on a line of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Advised {
+    message: String,
+    help: String,
+}
+
+pub fn advised(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
+    Advised { message: message.into(), help: help.into() }.into()
+}
+
+/// Writes text that may hold `anstyle` colours. They are dropped unless the output is a terminal and `NO_COLOR` is
+/// unset. A closed pipe is no error, so the exit status still tells the result.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = match anstream::AutoStream::choice(&stdout) {
+        // Stripping as it writes would make a system call for each line.
+        anstream::ColorChoice::Never => stdout.write_all(without_colour(text).as_bytes()),
+        _ => anstream::stdout().write_all(text.as_bytes()),
+    };
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn without_colour(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains('\x1b') { anstream::adapter::strip_str(text).to_string().into() } else { text.into() }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&report::to_json(value)?)
+}
+
+/// The columns that text should fit: `COLUMNS`, else the terminal's. `None` in a pipe or a file.
+pub fn terminal_width() -> Option<usize> {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&columns| columns > 0);
+    asked.or_else(|| {
+        let stdout = Some(io::stdout()).filter(IsTerminal::is_terminal)?;
+        Some(terminal_size::terminal_size_of(stdout)?.0.0.into())
+    })
+}
+
+pub fn print_error(error: &anyhow::Error) {
+    let (red, label) = (style::ERROR, style::LABEL);
+    let mut text = format!("{red}error{red:#}: {}\n", escape(&format!("{error:#}")));
+    if let Some(Advised { help, .. }) = error.downcast_ref() {
+        text += &format!("  {label}help{label:#}: {}\n", escape(help));
+    }
+    print_aside(&text);
+}
+
+/// Writes to standard error, where a failure to write has nowhere to be reported.
+pub fn print_aside(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,21 @@
+//! The colours of text output: `format!("{ERROR}text{ERROR:#}")`.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::rules::Severity;
+
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const NOTE: Style = AnsiColor::Blue.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const LABEL: Style = AnsiColor::Cyan.on_default();
+pub const HEADING: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+pub fn of(severity: Severity) -> Style {
+    match severity {
+        Severity::Error => ERROR,
+        Severity::Warning => WARNING,
+        Severity::Note => NOTE,
+    }
+}

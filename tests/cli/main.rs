@@ -1,0 +1,4 @@
+//! End-to-end tests: each runs the real command. One module for each topic.
+
+mod check;
+mod common;
