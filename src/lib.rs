@@ -3,6 +3,7 @@
 mod analysis;
 mod cli;
 mod format;
+mod inspect;
 mod model;
 mod report;
 mod request;

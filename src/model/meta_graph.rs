@@ -1,12 +1,13 @@
 //! One meta graph: a program, its signatures, and what a loader runs before serving.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use prost::Message;
 
 use super::signature::INIT_OP_SIGNATURE;
-use super::{Program, Signature, TensorInfo};
+use super::{ObjectGraph, Program, Signature, TensorInfo};
 use crate::format::proto::{self, collection_def};
 use crate::format::wire::WireError;
 
@@ -23,7 +24,8 @@ pub struct MetaGraph {
     pub assets: Vec<Asset>,
     pub collections: BTreeMap<String, Collection>,
     /// The serialised `SavedObjectGraph` of a TF2-style export.
-    pub(super) object_graph_bytes: Bytes,
+    object_graph_bytes: Bytes,
+    object_graph: OnceLock<ObjectGraph>,
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +88,7 @@ impl MetaGraph {
             assets: assets.into_iter().map(Asset::from_proto).collect(),
             collections,
             object_graph_bytes: def.object_graph_def,
+            object_graph: OnceLock::new(),
         })
     }
 
@@ -98,6 +101,11 @@ impl MetaGraph {
     /// Written by `tf.saved_model.save`, rather than by a TF1 builder.
     pub fn has_object_graph(&self) -> bool {
         !self.object_graph_bytes.is_empty()
+    }
+
+    /// Decoded on first use; empty when there is none.
+    pub fn object_graph(&self) -> &ObjectGraph {
+        self.object_graph.get_or_init(|| ObjectGraph::decode(&self.object_graph_bytes))
     }
 
     pub fn signature(&self, name: &str) -> Option<&Signature> {

@@ -1,0 +1,121 @@
+//! The `tf.function`s of an object graph: their Python parameters, and what they were traced with.
+
+use super::{Object, ObjectGraph, ObjectId, Structure};
+use crate::format::wire::{self, Encoding};
+
+#[derive(Clone, Copy)]
+pub struct SavedFunction<'g> {
+    pub(super) graph: &'g ObjectGraph,
+    /// A `SavedFunction`, or a `SavedBareConcreteFunction`.
+    pub(super) message: &'g [u8],
+    /// One trace that was saved by itself, as each of `signatures` is.
+    pub is_concrete: bool,
+}
+
+/// The Python function's parameters, without `self`.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionSpec {
+    pub positional: Vec<Parameter>,
+    pub keyword_only: Vec<Parameter>,
+    /// The name of `*args`.
+    pub varargs: Option<String>,
+    /// The name of `**kwargs`.
+    pub varkw: Option<String>,
+    pub input_signature: Option<Structure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub default: Option<Structure>,
+}
+
+/// One concrete function. Its structures are decoded each time that they are asked for.
+#[derive(Clone, Copy)]
+pub struct Trace<'g> {
+    /// The name of its function in the program's library.
+    pub name: &'g str,
+    graph: &'g ObjectGraph,
+    message: &'g [u8],
+}
+
+/// The arguments of a trace, with defaults filled in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arguments {
+    pub positional: Vec<Structure>,
+    /// Sorted by name.
+    pub keywords: Vec<(String, Structure)>,
+}
+
+impl<'g> SavedFunction<'g> {
+    /// In stored order. A function that was never called has none.
+    pub fn traces(self) -> impl Iterator<Item = Trace<'g>> {
+        wire::payloads(self.message, 1).filter_map(move |name| {
+            Some(Trace { name: str::from_utf8(name).ok()?, graph: self.graph, message: self.graph.traces.get(name)? })
+        })
+    }
+
+    /// `None` for the concrete functions of early TF2 releases.
+    pub fn spec(self) -> Option<FunctionSpec> {
+        wire::payload(self.message, if self.is_concrete { 4 } else { 2 }).map(FunctionSpec::decode)
+    }
+
+    /// The names by which a concrete function takes its flattened tensors.
+    pub fn argument_keywords(self) -> impl Iterator<Item = &'g str> {
+        let message = if self.is_concrete { self.message } else { &[] };
+        wire::payloads(message, 2).filter_map(|name| str::from_utf8(name).ok())
+    }
+}
+
+impl FunctionSpec {
+    fn decode(message: &[u8]) -> Self {
+        let spec = Structure::decode(wire::payload(message, 1).unwrap_or_default());
+        let field = |name| spec.get(name).unwrap_or(&Structure::None);
+        let names = |name| field(name).items().iter().filter_map(Structure::text);
+        let mut positional: Vec<_> = names("args").map(|name| Parameter { name: name.into(), default: None }).collect();
+        for (parameter, default) in positional.iter_mut().rev().zip(field("defaults").items().iter().rev()) {
+            parameter.default = Some(default.clone());
+        }
+        let is_method = wire::varint(message, 2).is_some_and(|bits| bits != 0);
+        if positional.first().is_some_and(|first| is_method || first.name == "self") {
+            positional.remove(0);
+        }
+        let defaults = field("kwonlydefaults").entries();
+        let keyword = |name: &str| {
+            let found = defaults.binary_search_by(|(own, _)| own.as_str().cmp(name));
+            Parameter { name: name.into(), default: found.ok().map(|index| defaults[index].1.clone()) }
+        };
+        Self {
+            positional,
+            keyword_only: names("kwonlyargs").map(keyword).collect(),
+            varargs: field("varargs").text().map(String::from),
+            varkw: field("varkw").text().map(String::from),
+            input_signature: wire::payload(message, 5).map(Structure::decode).filter(|given| *given != Structure::None),
+        }
+    }
+}
+
+impl<'g> Trace<'g> {
+    pub fn arguments(self) -> Arguments {
+        let Structure::Tuple(pair) = self.structure(3) else { return Arguments::default() };
+        match <[Structure; 2]>::try_from(pair) {
+            Ok([Structure::Tuple(positional) | Structure::List(positional), Structure::Dict(keywords)]) => {
+                Arguments { positional, keywords }
+            }
+            _ => Arguments::default(),
+        }
+    }
+
+    pub fn output(self) -> Structure {
+        self.structure(4)
+    }
+
+    /// The variables, tables and assets that it captures, which are its function's last arguments.
+    pub fn bound_inputs(self) -> impl Iterator<Item = Object<'g>> {
+        wire::numbers(self.message, 2, Encoding::Varint).filter_map(|id| self.graph.object(id as ObjectId))
+    }
+
+    fn structure(self, number: u32) -> Structure {
+        Structure::decode(wire::payload(self.message, number).unwrap_or_default())
+    }
+}
