@@ -72,7 +72,9 @@ impl ResourceKind {
             | "AnonymousMutableHashTable"
             | "AnonymousMutableHashTableOfTensors"
             | "AnonymousMutableDenseHashTable" => Self::MutableTable,
-            "Iterator" | "IteratorV2" => Self::Iterator,
+            "Iterator" | "IteratorV2" | "AnonymousIterator" | "AnonymousIteratorV2" | "AnonymousIteratorV3" => {
+                Self::Iterator
+            }
             _ => return None,
         })
     }

@@ -97,6 +97,8 @@ pub enum Content {
     Reference(ResourceId),
     /// A TensorList, or the flow of a TensorArray.
     List(Rc<List>),
+    /// A dataset that starts by reading this file; `None` is an unknown path.
+    Dataset(Option<Rc<str>>),
     /// The output of a TF1 `Switch` that was not taken.
     Dead,
 }
@@ -110,10 +112,30 @@ pub struct List {
     pub written: Option<Shape>,
     /// Writing past the end lengthens it.
     pub grows: bool,
+    /// Every element must have the shape of the first.
+    pub is_uniform: bool,
 }
 
 impl List {
-    fn join(&self, other: &Self) -> Self {
+    pub const UNKNOWN: Self = Self {
+        length: Dim::Unknown,
+        element_shape: Shape::UNKNOWN,
+        written: Some(Shape::UNKNOWN),
+        grows: false,
+        is_uniform: false,
+    };
+
+    /// A list in which nothing is written yet.
+    pub fn new(length: Dim, element_shape: Shape) -> Self {
+        Self { length, element_shape, written: None, grows: false, is_uniform: false }
+    }
+
+    /// The list once an element of this shape is written.
+    pub fn holding(self, element: Shape) -> Self {
+        Self { written: Some(self.written.map_or(element.clone(), |written| written.join(&element))), ..self }
+    }
+
+    pub fn join(&self, other: &Self) -> Self {
         Self {
             length: self.length.join(other.length),
             element_shape: self.element_shape.join(&other.element_shape),
@@ -122,6 +144,7 @@ impl List {
                 (ours, theirs) => ours.clone().or_else(|| theirs.clone()),
             },
             grows: self.grows || other.grows,
+            is_uniform: self.is_uniform && other.is_uniform,
         }
     }
 }

@@ -89,6 +89,17 @@ impl Op<'_, '_> {
         Some(self.machine.with_resource(id, |resource| (resource.kind, resource.declared_shape.clone())))
     }
 
+    /// The node that makes the resource that an input names.
+    pub fn maker(&self, index: usize) -> Option<Node<'_>> {
+        let site = self.machine.with_resource(self.input(index).resource()?, |resource| resource.site);
+        Some(self.machine.program.node(site))
+    }
+
+    /// False on a branch that may not be taken, or in a round of a loop that may not come.
+    pub fn is_certain(&self) -> bool {
+        self.machine.branch.get().is_none()
+    }
+
     /// Whether the resource is set, where that is known.
     pub fn is_set(&self, index: usize) -> Option<bool> {
         let state = self.machine.state.borrow();

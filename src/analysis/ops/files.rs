@@ -11,7 +11,6 @@ pub fn kernel(op: &str) -> Option<Kernel> {
         "RestoreV2" => restore_many,
         "Restore" | "RestoreSlice" => restore_one,
         "ReadFile" => read_file,
-        "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" => fill_table_from_file,
         _ => return None,
     })
 }
@@ -49,7 +48,7 @@ fn slice_shape(spec: &str) -> Option<Shape> {
     full.split(' ').zip(extents.split(':')).map(|axis| size(axis).map(Dim::declared)).collect()
 }
 
-fn log_read(op: &Op, index: usize) {
+pub(super) fn log_read(op: &Op, index: usize) {
     op.log(EventKind::ReadFile(match &op.input(index).content {
         Content::Text(path) => Some(path.clone()),
         _ => None,
@@ -61,10 +60,4 @@ fn read_file(op: &Op) -> Outcome {
         op.ranked(0, || format!("Input filename tensor must be scalar, but had shape: {}", op.shape(0).bracketed()))?;
     log_read(op, 0);
     op.emit(Shape::scalar())
-}
-
-fn fill_table_from_file(op: &Op) -> Outcome {
-    log_read(op, 1);
-    op.write(0, Shape::scalar().into());
-    Ok(())
 }

@@ -1,5 +1,6 @@
-//! Whole-variable reads and writes, and dataset iterators.
+//! Reads, writes and updates of resource variables and of TF1's reference variables.
 
+use super::expect::{self, stacked};
 use super::prelude::*;
 use crate::analysis::Content;
 
@@ -12,9 +13,20 @@ pub fn kernel(op: &str) -> Option<Kernel> {
         "CountUpTo" | "ResourceCountUpTo" => |op| op.emit(op.update(0)),
         "VarIsInitializedOp" | "IsVariableInitialized" => is_initialized,
         "VariableShape" => |op| op.emit(Value::vector(op.read(0).shape.dims().or_unknown()?)),
-        "MakeIterator" => start_iterator::<1>,
-        "DeserializeIterator" => start_iterator::<0>,
-        "IteratorGetNext" | "IteratorGetNextSync" => next_element,
+        "TemporaryVariable" => |op| op.emit(op.shape_attr("shape")?),
+        "DestroyTemporaryVariable" => |op| op.emit(op.shape(0).clone()),
+        "ResourceGather" => gather,
+        _ => return update_kernel(op.strip_prefix("Resource").unwrap_or(op)),
+    })
+}
+
+/// Ops that come in two forms, one for each kind of variable.
+fn update_kernel(op: &str) -> Option<Kernel> {
+    Some(match op {
+        "ScatterUpdate" | "ScatterAdd" | "ScatterSub" | "ScatterMul" | "ScatterDiv" | "ScatterMin" | "ScatterMax" => {
+            scatter
+        }
+        _ if op.starts_with("Apply") || op.starts_with("SparseApply") => apply_optimizer,
         _ => return None,
     })
 }
@@ -88,12 +100,63 @@ fn is_initialized(op: &Op) -> Outcome {
     op.emit(Value::scalar(op.is_set(0).filter(|&is_set| is_set)))
 }
 
-fn start_iterator<const HANDLE: usize>(op: &Op) -> Outcome {
-    op.write(HANDLE, Shape::scalar().into());
-    Ok(())
+fn require_rows(op: &Op, rows: Dim) -> Outcome {
+    expect::all_below(op, 1, rows, |at, index| {
+        format!("indices{} = {index} is not in [0, {rows})", expect::position(op.shape(1), at))
+    })
 }
 
-fn next_element(op: &Op) -> Outcome {
-    op.read(0);
-    op.attr("output_shapes")?.shapes().try_for_each(|shape| op.emit(&shape))
+fn gather(op: &Op) -> Outcome {
+    let params = op.read(0).shape;
+    let (params, indices) = (params.dims().or_unknown()?, op.shape(1).dims());
+    let batch = usize::try_from(op.int("batch_dims")?).ok().or_unknown()?;
+    let Some((outer, [rows, inner @ ..])) = params.split_at_checked(batch) else {
+        return fail(format!("params must have more than {batch} (batch_dims) dimensions"));
+    };
+    // With batch axes the kernel checks only the index into all the batches' rows together.
+    if batch == 0 {
+        require_rows(op, *rows)?;
+    }
+    let picked = indices.and_then(|indices| indices.get(batch..)).or_unknown()?;
+    op.emit(outer.iter().chain(picked).chain(inner).copied().collect::<Shape>())
+}
+
+fn scatter(op: &Op) -> Outcome {
+    let params = op.update(0).shape;
+    let (indices, updates) = (op.shape(1), op.shape(2));
+    if let (Some([_, row @ ..]), Some(outer), Some([_, ..])) = (params.dims(), indices.dims(), updates.dims()) {
+        let message = || {
+            format!(
+                "Must have updates.shape = indices.shape + params.shape[1:] or updates.shape = [], got updates.shape \
+                 {}, indices.shape {}, params.shape {}",
+                updates.bracketed(),
+                indices.bracketed(),
+                params.bracketed()
+            )
+        };
+        if !op.node.op().starts_with("Resource") {
+            op.same_shape(&stacked(outer, Some(row)), updates, message)?;
+        } else if updates.rank() != Some(outer.len() + row.len()) {
+            return fail(message());
+        } else if indices.element_count().equals(0) == Some(false) {
+            // The resource kernels do not look at the sizes of a row.
+            expect::after_prefix(op, op.dims(2)?, outer, || {
+                format!(
+                    "The shape of indices ({}) must be a prefix of the shape of updates ({})",
+                    indices.bracketed(),
+                    updates.bracketed()
+                )
+            })?;
+        }
+    }
+    require_rows(op, params.dim(0))?;
+    op.emit(op.input(0).clone())
+}
+
+/// Changes a weight and the optimizer's slots for it.
+fn apply_optimizer(op: &Op) -> Outcome {
+    for index in (0..op.inputs.len()).filter(|&index| op.input(index).resource().is_some()) {
+        op.update(index);
+    }
+    op.emit(op.input(0).clone())
 }

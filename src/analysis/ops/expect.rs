@@ -1,0 +1,107 @@
+//! Requirements that many kernels place on their inputs.
+
+use super::prelude::*;
+use crate::analysis::Marks;
+
+/// The sizes of an input that must have rank `N`. The message is `phrase` and then the input's shape.
+pub fn rank<const N: usize>(op: &Op, index: usize, phrase: &str) -> Outcome<[Dim; N]> {
+    op.ranked(index, || format!("{phrase} {}", op.shape(index).bracketed()))
+}
+
+/// The integer in an input that must be a scalar.
+pub fn scalar(op: &Op, index: usize, phrase: &str) -> Outcome<Dim> {
+    rank::<0>(op, index, phrase).map(|[]| op.scalar(index))
+}
+
+/// The first size, and the others, of an input that must not be a scalar.
+pub fn rows<'a>(op: &Op<'a, '_>, index: usize, message: &str) -> Outcome<(Dim, Option<&'a [Dim]>)> {
+    match op.shape(index).dims() {
+        Some([]) => fail(message),
+        Some([rows, rest @ ..]) => Ok((*rows, Some(rest))),
+        None => Ok((Dim::Unknown, None)),
+    }
+}
+
+/// `first` followed by `rest`, whose rank may be unknown.
+pub fn stacked(first: &[Dim], rest: Option<&[Dim]>) -> Shape {
+    rest.map_or(Shape::UNKNOWN, |rest| first.iter().chain(rest).copied().collect())
+}
+
+/// The message is `phrase` and then the number.
+pub fn not_negative(op: &Op, number: Dim, phrase: &str) -> Outcome<Dim> {
+    op.require(Test::AtMost(Dim::ZERO, number), || format!("{phrase} {number}")).map(|()| number)
+}
+
+/// Requires `dims` to start with `prefix`, and gives the rest.
+pub fn after_prefix<'d>(op: &Op, dims: &'d [Dim], prefix: &[Dim], message: impl Fn() -> String) -> Outcome<&'d [Dim]> {
+    let Some((start, rest)) = dims.split_at_checked(prefix.len()) else { return fail(message()) };
+    start.iter().zip(prefix).try_for_each(|(&a, &b)| op.same(a, b, &message).map(drop))?;
+    Ok(rest)
+}
+
+/// The shape that the elements of an input spell.
+pub fn spelled_shape(op: &Op, index: usize) -> Outcome<Shape> {
+    let size = |size| op.require(Test::AtMost(Dim::ZERO, size), || format!("Dimension {size} must be >= 0"));
+    let Some(sizes) = op.input(index).as_dims() else { return Ok(Shape::UNKNOWN) };
+    sizes.iter().copied().try_for_each(size)?;
+    Ok(sizes.into())
+}
+
+/// The same where -1 leaves a size open, or as a scalar the rank.
+pub fn partial_shape(op: &Op, index: usize) -> Outcome<Shape> {
+    let size = |size: Dim| match size.known() {
+        Some(-1) => Ok(Dim::Unknown),
+        Some(..-1) => fail(format!("Dimension {size} must be >= -1")),
+        _ => Ok(size),
+    };
+    match op.shape(index).rank() {
+        Some(0) if op.scalar(index).equals(-1) == Some(false) => {
+            fail("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        }
+        None | Some(0) => Ok(Shape::UNKNOWN),
+        Some(1) => op.input(index).as_dims().map_or(Ok(Shape::UNKNOWN), |sizes| sizes.into_iter().map(size).collect()),
+        Some(rank) => fail(format!("Shape must be at most rank 1 but is rank {rank}")),
+    }
+}
+
+/// Requires an index to be in `0..limit`.
+pub fn index_below(op: &Op, index: Dim, limit: Dim, message: impl Fn() -> String) -> Outcome {
+    op.require(Test::AtMost(Dim::ZERO, index), &message)?;
+    op.require(Test::AtMost(index + 1, limit), message)
+}
+
+/// Requires every element of an input to be in `0..limit`. `message` gets a flat position and its element.
+pub fn all_below(op: &Op, input: usize, limit: Dim, message: impl Fn(usize, Dim) -> String) -> Outcome {
+    let indices = op.input(input);
+    let Some(elems) = indices.elems() else {
+        // Indices that do not come from data are mostly a count along an axis, as positions are.
+        if !indices.marks.has(Marks::DATA) {
+            for &size in indices.shape.dims().into_iter().flatten().filter(|size| size.is_symbolic()) {
+                op.decide(Test::AtMost(size, limit));
+            }
+        }
+        return Ok(());
+    };
+    // Against a symbolic limit only the greatest number is worth a condition.
+    let greatest = limit.is_symbolic().then(|| elems.iter().filter_map(|elem| elem.int()).max()).flatten();
+    let is_implied = |index: Dim| index.known().zip(greatest).is_some_and(|(index, top)| (0..top).contains(&index));
+    let mut checked = elems.iter().map(|elem| elem.dim()).enumerate().filter(|&(_, index)| !is_implied(index));
+    checked.try_for_each(|(at, index)| index_below(op, index, limit, || message(at, index)))
+}
+
+/// `[1,0]` for a flat position in a tensor of this shape, and nothing for a scalar.
+pub fn position(shape: &Shape, flat: usize) -> String {
+    let sizes = shape.sizes().unwrap_or_default();
+    let coordinate = |axis: usize| flat / sizes[axis + 1..].iter().product::<usize>().max(1) % sizes[axis].max(1);
+    let coordinates: Vec<_> = (0..sizes.len()).map(|axis| coordinate(axis).to_string()).collect();
+    if coordinates.is_empty() { String::new() } else { format!("[{}]", coordinates.join(",")) }
+}
+
+/// One more than the greatest element of an input, or 0 when it has none.
+pub fn extent(indices: &Value) -> Dim {
+    match indices.elems() {
+        Some(elems) => elems.iter().fold(Dim::ZERO, |extent, elem| extent.max(elem.dim() + 1)),
+        None if indices.shape.element_count() == Dim::ZERO => Dim::ZERO,
+        None => Dim::Unknown,
+    }
+}

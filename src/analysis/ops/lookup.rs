@@ -1,0 +1,132 @@
+//! Lookup tables. What a filled table holds is its size, where that is known.
+
+use rustc_hash::FxHashSet;
+
+use super::expect::{self, stacked};
+use super::files::log_read;
+use super::prelude::*;
+use crate::analysis::value::MAX_INTEGER_ELEMENTS;
+use crate::analysis::{Content, ResourceKind};
+
+pub fn kernel(op: &str) -> Option<Kernel> {
+    Some(match op.strip_suffix("V2").unwrap_or(op) {
+        "LookupTableFind" => find,
+        "LookupTableSize" => |op| op.emit(Value::scalar(size(op))),
+        "LookupTableExport" => export,
+        "LookupTableImport" => import,
+        "LookupTableInsert" => |op| require_pairs(op).and_then(|()| change(op)),
+        "LookupTableRemove" => change,
+        "InitializeTable" => initialize,
+        "InitializeTableFromTextFile" => initialize_from_file,
+        "InitializeTableFromDataset" => initialize_from_dataset,
+        _ => return None,
+    })
+}
+
+fn is_mutable(op: &Op) -> bool {
+    op.declaration(0).is_some_and(|(kind, _)| kind == ResourceKind::MutableTable)
+}
+
+fn is_dense(op: &Op) -> bool {
+    op.maker(0).is_some_and(|table| table.op().contains("Dense"))
+}
+
+/// The shape of the values that go with the keys in input 1, and the shape of one value.
+fn value_shapes(op: &Op) -> Option<(Shape, Shape)> {
+    let (_, value) = op.declaration(0)?;
+    // A dense table's keys are vectors if its empty key is.
+    let empty_key = || op.maker(0)?.input_node(0)?.attr("value")?.tensor()?.sizes();
+    let key_rank = if is_dense(op) { empty_key().map(Iterator::count) } else { Some(0) };
+    let outer = op.shape(1).dims().zip(key_rank).and_then(|(keys, rank)| keys.get(..keys.len().checked_sub(rank)?));
+    Some((outer.map_or(Shape::UNKNOWN, |outer| stacked(outer, value.dims())), value))
+}
+
+fn find(op: &Op) -> Outcome {
+    op.read(0);
+    let default = op.shape(2);
+    let Some((all, one)) = value_shapes(op) else {
+        return op.emit(Some(op.shape(1).clone()).filter(|_| default.rank() == Some(0)).or_unknown()?);
+    };
+    let expected = if default.rank() == one.rank() { &one } else { &all };
+    op.same_shape(expected, default, || {
+        format!(
+            "Expected shape {} or {} for default value, got {}",
+            one.bracketed(),
+            all.bracketed(),
+            default.bracketed()
+        )
+    })?;
+    op.emit(all)
+}
+
+/// Asking is no fault even before the table is filled, and then gives 0.
+fn size(op: &Op) -> Dim {
+    if op.is_set(0) == Some(true) { op.read(0).only_elem().dim() } else { Dim::Unknown }
+}
+
+fn export(op: &Op) -> Outcome {
+    op.read(0);
+    let (_, value) = op.declaration(0).filter(|_| !is_dense(op)).or_unknown()?;
+    op.emit([size(op)])?;
+    op.emit(stacked(&[size(op)], value.dims()))
+}
+
+fn require_pairs(op: &Op) -> Outcome {
+    let Some((expected, _)) = value_shapes(op) else { return Ok(()) };
+    let message = || format!("Expected shape {} for value, got {}", expected.bracketed(), op.shape(2).bracketed());
+    op.same_shape(&expected, op.shape(2), message).map(drop)
+}
+
+fn change(op: &Op) -> Outcome {
+    op.update(0);
+    Ok(())
+}
+
+/// A table that cannot change keeps what it was first given.
+fn fill(op: &Op, contents: Value) {
+    if is_mutable(op) || op.is_set(0) != Some(true) {
+        op.write(0, contents);
+    }
+}
+
+/// Fills the table with the keys in input 1.
+fn fill_with_keys(op: &Op) {
+    let keys = op.input(1);
+    let distinct = || match keys.shape.element_count().known()? {
+        count @ (0 | 1) => Some(count as usize),
+        count if count > MAX_INTEGER_ELEMENTS as i64 => None,
+        _ if keys.elems().is_some() => Some(FxHashSet::from_iter(keys.as_ints()?).len()),
+        _ => Some(FxHashSet::from_iter(op.strings(1)?).len()),
+    };
+    let contents = match &keys.content {
+        restored @ Content::Restored(_) => Value::new(Shape::scalar(), restored.clone()),
+        _ => Value::scalar(distinct().filter(|_| !is_dense(op)).map_or(Dim::Unknown, |count| (count as i64).into())),
+    };
+    fill(op, contents);
+}
+
+/// A fault in the pairs is reported once, and not as an empty table too; hence the order here and below.
+fn import(op: &Op) -> Outcome {
+    fill_with_keys(op);
+    // A dense table is given its buckets, which have a layout of their own.
+    if is_dense(op) { Ok(()) } else { require_pairs(op) }
+}
+
+fn initialize(op: &Op) -> Outcome {
+    fill_with_keys(op);
+    let [keys] = expect::rank(op, 1, "Keys must be a vector, but received shape")?;
+    let [values] = expect::rank(op, 2, "Values must be a vector, but received shape")?;
+    op.same(keys, values, || format!("Keys and values must have the same size {keys} vs {values}")).map(drop)
+}
+
+fn initialize_from_file(op: &Op) -> Outcome {
+    log_read(op, 1);
+    fill(op, Shape::scalar().into());
+    expect::rank(op, 1, "filename should be a single string, but got").map(|[]| ())
+}
+
+fn initialize_from_dataset(op: &Op) -> Outcome {
+    super::datasets::consume(op, op.input(1));
+    fill(op, Shape::scalar().into());
+    Ok(())
+}
