@@ -40,6 +40,11 @@ impl Test {
         (a, b)
     }
 
+    pub fn mentions(self, symbol: Dim) -> bool {
+        let (a, b) = self.sides();
+        a.mentions(symbol) || b.mentions(symbol)
+    }
+
     /// Whether it holds once each symbol has a size.
     pub fn holds_at(self, size_of: &dyn Fn(Dim) -> Option<i64>) -> Option<bool> {
         let (a, b) = self.sides();
@@ -62,4 +67,6 @@ pub struct Condition {
     /// False where the node only behaves differently when the test does not hold, as a
     /// comparison or a clamped slice does; true where it fails.
     pub required: bool,
+    /// The node lies on a branch that may not be taken.
+    pub on_branch: bool,
 }

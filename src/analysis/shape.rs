@@ -51,6 +51,11 @@ impl Shape {
         self.dims()?.iter().map(|dim| dim.known()?.try_into().ok()).collect()
     }
 
+    /// Whether a size depends on this symbol.
+    pub fn mentions(&self, symbol: Dim) -> bool {
+        self.dims().into_iter().flatten().any(|dim| dim.mentions(symbol))
+    }
+
     /// What is true of both.
     pub fn join(&self, other: &Self) -> Self {
         match (self.dims(), other.dims()) {

@@ -314,7 +314,7 @@ impl Value {
 
     /// Whether a size or an element depends on this symbol.
     pub fn mentions(&self, symbol: Dim) -> bool {
-        let in_shape = |shape: &Shape| shape.dims().into_iter().flatten().any(|dim| dim.mentions(symbol));
+        let in_shape = |shape: &Shape| shape.mentions(symbol);
         in_shape(&self.shape)
             || self.elems().into_iter().flatten().any(|elem| elem.dim().mentions(symbol))
             || self.as_list().is_some_and(|list| list.length.mentions(symbol) || list.written.iter().any(in_shape))

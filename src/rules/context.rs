@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::Location;
-use crate::analysis::{Obstacle, Place, Reach, Session, Symbolic, obstacles};
+use crate::analysis::{Obstacle, Place, Reach, Session, Sweep, Symbolic, obstacles};
 use crate::format::checkpoint::Verification;
 use crate::model::{MetaGraph, Model, Release, Signature, Site};
 
@@ -34,6 +34,7 @@ pub struct Context<'m> {
     session: OnceCell<Session<'m>>,
     weights: OnceCell<Verification>,
     reach: OnceCell<Reach<'m>>,
+    batch_sweeps: OnceCell<Vec<(&'m Signature, Sweep)>>,
     obstacles: OnceCell<Vec<Obstacle<'m>>>,
 }
 
@@ -46,6 +47,7 @@ impl<'m> Context<'m> {
             options,
             session: OnceCell::new(),
             reach: OnceCell::new(),
+            batch_sweeps: OnceCell::new(),
             obstacles: OnceCell::new(),
             weights: OnceCell::new(),
         }
@@ -88,6 +90,13 @@ impl<'m> Context<'m> {
     /// Those of them that can be run, each evaluated with symbolic sizes.
     pub fn symbolic_runs(&self) -> impl Iterator<Item = (&'m Signature, &Symbolic)> {
         self.signatures().filter_map(|signature| Some((signature, self.session().symbolic(signature)?)))
+    }
+
+    /// Those with a dynamic batch, each evaluated at many sizes of it.
+    pub fn batch_sweeps(&self) -> &[(&'m Signature, Sweep)] {
+        let sweep =
+            |signature| Some((signature, Sweep::of_batch(self.session(), signature, &self.options.batch_sizes)?));
+        self.batch_sweeps.get_or_init(|| self.signatures().filter_map(sweep).collect())
     }
 
     pub fn locate(&self, place: &Place) -> Location {

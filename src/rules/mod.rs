@@ -6,6 +6,7 @@ mod finding;
 mod op_tests;
 mod reached;
 mod runner;
+mod sizes;
 mod weights;
 pub mod words;
 
@@ -36,6 +37,10 @@ macro_rules! rules {
 
 rules! {
     unreadable_model,
+    baked_batch,
+    fixed_output_shape,
+    fixed_input_batch,
+    frozen_axis,
     checkpoint_corrupt,
     checkpoint_mismatch,
     non_finite_weights,

@@ -270,7 +270,7 @@ impl<'s, 'm> Machine<'s, 'm> {
 
     pub fn record_condition(&self, site: Site, test: Test, required: bool) {
         let (a, b) = test.sides();
-        let condition = Condition { site, test, required };
+        let condition = Condition { site, test, required, on_branch: self.branch.get().is_some() };
         let mut seen = self.seen_conditions.borrow_mut();
         if !a.is_unknown() && !b.is_unknown() && seen.len() < MAX_CONDITIONS && seen.insert(condition) {
             self.run.borrow_mut().conditions.push(condition);

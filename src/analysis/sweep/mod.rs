@@ -1,0 +1,208 @@
+//! Evaluates a signature at many sizes of one dynamic axis.
+//!
+//! The symbolic run only names suspects. Every verdict comes from a run with numbers.
+
+mod accepted;
+mod relation;
+mod suspects;
+mod verdict;
+
+use std::collections::BTreeMap;
+
+pub use accepted::Accepted;
+pub use verdict::Verdict;
+
+use super::{BATCH, Dim, EventKind, Failure, Marks, Session, Settings, Shape, Symbolic};
+use crate::model::Signature;
+
+/// Primes above the usual limits, to find those that leave no condition, such as a table indexed by
+/// a loop counter. The second is as many elements as the interpreter follows.
+const LARGE_BATCH: i64 = 257;
+const LARGE_LENGTH: i64 = 4093;
+const MAX_SUSPECTS: usize = 8;
+const MAX_PROBES: usize = 48;
+
+/// The signature at one size.
+#[derive(Debug)]
+pub struct Probe {
+    pub verdict: Verdict,
+    /// Behind `Fails` and `FailsOnBranch`.
+    pub failure: Option<Failure>,
+    pub outputs: Vec<Shape>,
+    /// Nothing was left unanalysed, and nothing else, such as an unset variable, stops the run.
+    pub is_proven: bool,
+    branch_failures: Vec<Failure>,
+}
+
+#[derive(Debug)]
+pub struct Sweep {
+    pub symbol: Dim,
+    /// The sizes that the other dynamic axes had; any that is missing stayed symbolic.
+    pub others: Vec<(Dim, i64)>,
+    pub probes: BTreeMap<i64, Probe>,
+    /// The size that the graph seems to be built for; `None` when none runs.
+    pub reference: Option<i64>,
+    /// The outputs that depend on the request, by index.
+    answers: Vec<usize>,
+}
+
+struct Sweeper<'s, 'm> {
+    session: &'s Session<'m>,
+    signature: &'s Signature,
+    symbolic: &'s Symbolic,
+    sweep: Sweep,
+}
+
+impl Sweep {
+    /// `None` when the signature declares no dynamic batch, or fails whatever the sizes.
+    /// The sizes in `wanted` are tried as well.
+    pub fn of_batch(session: &Session, signature: &Signature, wanted: &[i64]) -> Option<Self> {
+        let symbolic = session.symbolic(signature).filter(|symbolic| symbolic.run.failure.is_none())?;
+        let batch = Dim::symbol(BATCH);
+        symbolic.axes.symbols().contains(&batch).then_some(())?;
+        let run = |others| Sweeper::new(session, signature, symbolic, batch, others).run(&[1, 2], LARGE_BATCH, wanted);
+        let sweep = run(suspects::usual_sizes(symbolic));
+        // The sizes chosen for the other axes may be what fails.
+        Some(if sweep.reference.is_none() && !sweep.others.is_empty() { run(Vec::new()) } else { sweep })
+    }
+
+    /// One sweep for each dynamic axis but the batch, at the given batch size.
+    pub fn of_other_axes(session: &Session, signature: &Signature, batch: i64) -> Vec<Self> {
+        const MAX_AXES: usize = 8;
+        let Some(symbolic) = session.symbolic(signature).filter(|symbolic| symbolic.run.failure.is_none()) else {
+            return Vec::new();
+        };
+        let usual = suspects::usual_sizes(symbolic);
+        let sweep = |&(symbol, size): &(Dim, i64)| {
+            let others = usual.iter().copied().filter(|&(other, _)| other != symbol);
+            let others = others.chain([(Dim::symbol(BATCH), batch)]).collect();
+            Sweeper::new(session, signature, symbolic, symbol, others).run(&[1, size], LARGE_LENGTH, &[])
+        };
+        usual.iter().take(MAX_AXES).map(sweep).collect()
+    }
+
+    pub fn sizes(&self, verdict: Verdict) -> impl DoubleEndedIterator<Item = i64> + Clone {
+        self.probes.iter().filter(move |(_, probe)| probe.verdict == verdict).map(|(&size, _)| size)
+    }
+
+    /// The probes in which no failure is certain.
+    pub fn running(&self) -> impl Iterator<Item = (i64, &Probe)> + Clone {
+        self.probes.iter().filter(|(_, probe)| probe.verdict != Verdict::Fails).map(|(&size, probe)| (size, probe))
+    }
+
+    /// The size of each symbol when the swept one has `size`.
+    pub fn sizes_at(&self, size: i64) -> impl Fn(Dim) -> Option<i64> {
+        move |symbol| if symbol == self.symbol { Some(size) } else { suspects::size_in(&self.others, symbol) }
+    }
+
+    fn is_batch(&self) -> bool {
+        self.symbol == Dim::symbol(BATCH)
+    }
+
+    fn has_fault(&self) -> bool {
+        self.probes.values().any(|probe| probe.verdict.is_fault())
+    }
+}
+
+impl<'s, 'm> Sweeper<'s, 'm> {
+    fn new(
+        session: &'s Session<'m>,
+        signature: &'s Signature,
+        symbolic: &'s Symbolic,
+        symbol: Dim,
+        others: Vec<(Dim, i64)>,
+    ) -> Self {
+        let outputs = symbolic.run.outputs.iter().enumerate();
+        let answers = outputs.filter(|(_, output)| output.marks.has(Marks::REQUEST)).map(|(index, _)| index).collect();
+        let sweep = Sweep { symbol, others, probes: BTreeMap::new(), reference: None, answers };
+        Self { session, signature, symbolic, sweep }
+    }
+
+    fn run(mut self, first: &[i64], large: i64, wanted: &[i64]) -> Sweep {
+        let suspects = suspects::from_conditions(&self.symbolic.run.conditions, &self.sweep);
+        for &size in first.iter().chain(suspects.iter().take(MAX_SUSPECTS)) {
+            self.probe(size);
+        }
+        self.probe(large);
+        if self.sweep.has_fault() {
+            self.look_for_reference();
+            self.explore_edges();
+            self.forget_relations();
+        }
+        wanted.iter().for_each(|&size| self.evaluate(size));
+        self.sweep
+    }
+
+    /// Returns whether the size is free of faults; one that is not tried counts as such.
+    fn probe(&mut self, size: i64) -> bool {
+        if self.sweep.probes.len() < MAX_PROBES && size <= suspects::MAX_SIZE {
+            self.evaluate(size);
+        }
+        self.sweep.probes.get(&size).is_none_or(|probe| !probe.verdict.is_fault())
+    }
+
+    fn evaluate(&mut self, size: i64) {
+        if size < 1 || self.sweep.probes.contains_key(&size) {
+            return;
+        }
+        let sizes: Vec<_> = self.sweep.others.iter().copied().chain([(self.sweep.symbol, size)]).collect();
+        // A recurrent layer would spend a long sequence's every round on the same shapes.
+        let settings = Settings { patient: self.sweep.is_batch() || self.sweep.has_fault(), ..Settings::default() };
+        let Some(run) = self.session.run_signature(self.signature, &self.symbolic.axes.inputs(&sizes), settings) else {
+            return;
+        };
+        let is_stopped =
+            run.events.iter().any(|event| matches!(event.kind, EventKind::ReadUnset(_) | EventKind::Unfed));
+        let probe = Probe {
+            verdict: if run.failure.is_some() { Verdict::Fails } else { Verdict::Works },
+            failure: run.failure,
+            outputs: run.outputs.into_iter().map(|output| output.shape).collect(),
+            is_proven: run.gaps.is_empty() && !run.out_of_budget && !is_stopped,
+            branch_failures: run.branch_failures,
+        };
+        self.sweep.probes.insert(size, probe);
+        self.sweep.judge(self.signature);
+    }
+
+    /// Follows the numbers in failures and outputs to a size that gives a row for each row.
+    fn look_for_reference(&mut self) {
+        for _ in 0..3 {
+            let has_rows = |size| !self.sweep.is_batch() || self.sweep.has_rows(size);
+            if self.sweep.reference.is_some_and(has_rows) && self.sweep.sizes(Verdict::WrongShape).next().is_none() {
+                return;
+            }
+            for size in suspects::from_probes(&self.sweep).into_iter().take(MAX_SUSPECTS) {
+                self.probe(size);
+            }
+        }
+    }
+
+    /// Tries the sizes that tell "only 8" from "multiples of 8", "at most 8" and "at least 8".
+    fn explore_edges(&mut self) {
+        let Some(reference) = self.sweep.reference else { return };
+        self.probe(reference - 1);
+        if !self.probe(reference + 1) && self.probe(reference * 2) {
+            self.probe(reference * 3);
+            return;
+        }
+        let is_fault = |(_, probe): &(&i64, &Probe)| probe.verdict.is_fault();
+        let below = self.sweep.probes.range(..reference).rev().find(is_fault).map(|(&size, _)| size);
+        let above = self.sweep.probes.range(reference..).find(is_fault).map(|(&size, _)| size);
+        for fault in [below, above].into_iter().flatten() {
+            self.bisect(reference, fault);
+        }
+        // A size that passes every check and still comes out wrong is the worst kind.
+        if let Some(size) = suspects::next_admitted(&self.symbolic.run.conditions, &self.sweep, reference + 1) {
+            self.probe(size);
+        }
+    }
+
+    fn bisect(&mut self, good: i64, mut fault: i64) {
+        let between = self.sweep.probes.range(good.min(fault)..=good.max(fault)).map(|(&size, _)| size);
+        let mut good = between.filter(|&size| size != fault).min_by_key(|size| size.abs_diff(fault)).unwrap_or(good);
+        while good.abs_diff(fault) > 1 {
+            let middle = good.midpoint(fault);
+            *(if self.probe(middle) { &mut good } else { &mut fault }) = middle;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use super::sizes::{Evidence, batch_evidence, push_merged};
+use super::{Context, Finding, Role, Rule, Severity, words};
+use crate::analysis::{Accepted, Verdict};
+
+pub static RULE: Rule = Rule {
+    name: "baked-batch",
+    severity: Severity::Error,
+    summary: "a signature accepts any batch size, but the graph fails at some",
+    explanation: r#"The inputs declare a dynamic batch, yet a constant inside the graph ties it to some sizes. A test at
+the size that the model was built for passes. Other requests fail, typically with `Input to reshape
+is a tensor with N values`, `Incompatible shapes` or `ConcatOp : Dimension 0 in both shapes must be
+equal`, or they run and come back with other rows or widths. A server that batches requests sends
+sizes that no client ever did.
+
+smlint evaluates the signature at sizes drawn from the graph's own constants, and lists them: those
+that work, those that fail and those that give a wrong shape. A set such as `only 8` or `multiples
+of 4` is the simplest that agrees with every size tried.
+
+It is a warning when the failure lies on a branch that the data chooses. It is a note when the
+leading axis looks like a length with a natural limit, or when every size in the `batch-sizes`
+setting works.
+
+## Repair
+
+Read the size from the tensor, not from a Python number:
+
+```python
+state = cell.zero_state(1, tf.float32)                 # before
+state = cell.zero_state(tf.shape(x)[0], tf.float32)    # after
+
+x = x.view(len(x), -1)      # before, in PyTorch: len() is a constant in an ONNX trace
+x = x.view(x.size(0), -1)   # after
+```
+
+Vectorise Python loops over the batch, and give `tf.squeeze` an axis. If one size is all that you
+serve, declare that size in the signature.
+"#,
+    check: Some(check),
+};
+
+/// A limit this high is more likely a table of positions than a batch size.
+const NATURAL_LIMIT: i64 = 128;
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    push_merged(findings, batch_evidence(cx).filter_map(finding).collect());
+}
+
+fn finding(evidence: Evidence) -> Option<Finding> {
+    let Evidence { cx, signature, sweep, .. } = evidence;
+    let (_, failure) = evidence.main_failure()?;
+    let accepted = sweep.accepted();
+    let witness = evidence.witness(None);
+    let limit = match accepted {
+        Some(Accepted::Only(size)) => format!("only works with {size}"),
+        Some(Accepted::Not(size)) => format!("fails with {size}"),
+        Some(accepted) => format!("only works with {accepted}"),
+        None => format!("fails with {}", words::list(&witness.fails)),
+    };
+    let is_certain = sweep.sizes(Verdict::Fails).next().is_some();
+    let when = if is_certain { "" } else { " on one branch" };
+    let message = format!("{} accepts any batch size but{when} {limit}", signature.name);
+    let mut finding = Finding::new(&RULE, message).at(cx.locate(&failure.place));
+    finding = evidence.with_faults(evidence.with_inputs(finding), "batch");
+    let constant = accepted.map(Accepted::constant).or(sweep.reference)?;
+    finding = evidence.with_cause(finding, constant, evidence.traced_failure(failure), Role::Failure);
+    finding.witness = Some(witness);
+
+    let served = &cx.options.batch_sizes;
+    let works = |size| sweep.probes.get(size).is_some_and(|probe| probe.verdict == Verdict::Works);
+    let is_length = match accepted {
+        Some(Accepted::AtMost(most)) => most >= NATURAL_LIMIT,
+        Some(Accepted::AtLeast(_)) => super::sizes::slides_window(cx.meta.program.node(failure.place.site).op()),
+        _ => false,
+    };
+    Some(if !served.is_empty() && served.iter().all(works) {
+        finding.severity(Severity::Note).detail("served", format!("{} will work", words::list(served)))
+    } else if is_length {
+        finding.severity(Severity::Note)
+    } else if is_certain {
+        finding
+    } else {
+        finding.severity(Severity::Warning)
+    })
+}

@@ -1,0 +1,68 @@
+use super::sizes::push_merged;
+use super::{Context, Finding, Rule, Severity, words};
+use crate::analysis::{Settings, Shape, Value};
+use crate::model::{Signature, TensorInfo};
+
+pub static RULE: Rule = Rule {
+    name: "fixed-input-batch",
+    severity: Severity::Warning,
+    summary: "every input and output declares one fixed batch size",
+    explanation: r#"All inputs and outputs have the same constant leading dimension, which is nearly always the batch of
+the example that the model was traced with. Python refuses any other size. The server checks no
+shapes, so another size fails somewhere inside the graph, or happens to run; the finding says which.
+
+It is a note when the size is 1, which is often meant, when the tensors do not look like batches, or
+when the `batch-sizes` setting lists only that size.
+
+## Repair
+
+Leave the leading dimension open when exporting:
+
+```python
+tf.TensorSpec([None, 28, 28, 1], tf.float32)
+
+torch.onnx.export(model, example, "model.onnx", input_names=["x"], output_names=["y"],
+                  dynamic_axes={"x": {0: "batch"}, "y": {0: "batch"}})
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    push_merged(findings, cx.signatures().filter_map(|signature| finding(cx, signature)).collect());
+}
+
+fn finding(cx: &Context, signature: &Signature) -> Option<Finding> {
+    // A scalar beside the batch is a switch or a threshold.
+    let is_scalar = |info: &&TensorInfo| info.shape.dims() == Some(&[]);
+    let inputs: Vec<_> = signature.inputs.iter().filter(|info| !is_scalar(info)).collect();
+    let batch = inputs.first()?.shape.leading().filter(|&size| size > 0)?;
+    let tensors = || inputs.iter().copied().chain(&signature.outputs);
+    if signature.outputs.is_empty() || tensors().any(|info| info.shape.leading() != Some(batch)) {
+        return None;
+    }
+    let describe = |info: &TensorInfo| format!("{} {}", info.key, info.shape);
+    let mut finding = Finding::new(&RULE, format!("{} declares a fixed batch of {batch}", signature.name))
+        .signature(&signature.name)
+        .detail("input", words::list(inputs.iter().map(|info| describe(info))))
+        .detail("output", words::list(signature.outputs.iter().map(describe)))
+        .help("export with None as the leading dimension, or for ONNX with dynamic_axes");
+
+    let other = batch.saturating_add(1);
+    let with_other_batch = |info: &TensorInfo| match Shape::from(&info.shape).dims() {
+        Some([_, rest @ ..]) => Value::from([&[other.into()], rest].concat()),
+        _ => Shape::from(&info.shape).into(),
+    };
+    let feeds: Vec<_> = signature.inputs.iter().map(with_other_batch).collect();
+    let run = cx.session().run_signature(signature, &feeds, Settings { patient: false, ..Settings::default() });
+    if let Some(failure) = run.and_then(|run| run.failure) {
+        let location = cx.locate(&failure.place);
+        let fails = format!("fails at {}: \"{}\"", location.node, failure.message);
+        finding = finding.detail(format!("batch {other}"), fails).at(location);
+    }
+
+    // A vector, a square or a cube is more likely one example than a batch.
+    let is_one_example = |info: &&TensorInfo| info.shape.dims().into_iter().flatten().all(|&size| size == batch);
+    let is_meant = batch == 1 || inputs.iter().all(is_one_example) || cx.options.batch_sizes == [batch];
+    Some(if is_meant { finding.severity(Severity::Note) } else { finding })
+}

@@ -1,0 +1,85 @@
+use super::sizes::{Evidence, push_merged, slides_window};
+use super::{Context, Finding, Role, Rule, Severity, words};
+use crate::analysis::{Accepted, Sweep, Verdict};
+
+pub static RULE: Rule = Rule {
+    name: "frozen-axis",
+    severity: Severity::Warning,
+    summary: "a length or an image size is declared dynamic, but frozen inside the graph",
+    explanation: r#"An axis other than the batch is declared as `None`, yet the graph works at only one size of it, or in
+a narrow range: a `Flatten` before a dense layer, a reshape to the traced sequence length, a loop
+over time that was unrolled. Clients that trust the signature get `Matrix size-incompatible` or
+`Input to reshape is a tensor with N values`. An axis is named after its input and its position:
+`tokens_1` is axis 1 of `tokens`.
+
+A natural limit is a note: at most as many tokens as there are position embeddings, at least as many
+pixels as the convolutions consume, a multiple of a U-Net's stride.
+
+## Repair
+
+Declare the size that the model needs, or let the graph follow the input:
+
+```python
+x = tf.reshape(x, [-1, 128, heads, depth])              # before
+x = tf.reshape(x, [-1, tf.shape(x)[1], heads, depth])   # after
+```
+
+For images, resize inside the model, or pool globally in place of `Flatten`.
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let mut found = Vec::new();
+    for (signature, symbolic) in cx.symbolic_runs() {
+        let of_batch = cx.batch_sweeps().iter().find(|(own, _)| own.name == signature.name);
+        let batch = of_batch.and_then(|(_, sweep)| sweep.reference).unwrap_or(1);
+        let sweeps = Sweep::of_other_axes(cx.session(), signature, batch);
+        let evidence = sweeps.iter().map(|sweep| Evidence { cx, signature, symbolic, sweep });
+        let fails_somewhere = |one: &Evidence| one.sweep.sizes(Verdict::Fails).next().is_some();
+        let limited = evidence.filter(|one| one.sweep.reference.is_some() && fails_somewhere(one));
+        let (frozen, natural): (Vec<_>, Vec<_>) = limited.partition(is_frozen);
+        found.extend(finding(&frozen, Severity::Warning));
+        found.extend(finding(&natural, Severity::Note));
+    }
+    push_merged(findings, found);
+}
+
+fn is_frozen(evidence: &Evidence) -> bool {
+    let Some((_, failure)) = evidence.main_failure() else { return false };
+    match evidence.sweep.accepted() {
+        Some(Accepted::Only(_)) => true,
+        // Pooling rounds a few neighbouring sizes to the same one.
+        Some(Accepted::Between(least, most)) => most < 2 * least,
+        Some(Accepted::AtLeast(least)) if least > 2 => {
+            let origin = evidence.traced_failure(failure).and_then(|target| evidence.origin(least, target));
+            !slides_window(evidence.cx.meta.program.node(failure.place.site).op())
+                && origin.is_some_and(|origin| origin.unrolled.is_some())
+        }
+        _ => false,
+    }
+}
+
+/// One finding for these axes, with the evidence of the first.
+fn finding(axes: &[Evidence], severity: Severity) -> Option<Finding> {
+    let first = axes.first()?;
+    let (_, failure) = first.main_failure()?;
+    let limits = axes.iter().map(|Evidence { sweep, .. }| match sweep.accepted() {
+        Some(Accepted::Only(size)) => format!("{} to be {size}", sweep.symbol),
+        Some(Accepted::Not(size)) => format!("{} not to be {size}", sweep.symbol),
+        Some(Accepted::MultiplesOf(factor)) => format!("{} to be a multiple of {factor}", sweep.symbol),
+        Some(accepted) => format!("{} to be {accepted}", sweep.symbol),
+        None => format!("{} to be a size such as {}", sweep.symbol, sweep.reference.unwrap_or(1)),
+    });
+    let message = format!("{} accepts any size but needs {}", first.signature.name, words::list(limits));
+    let axis = first.sweep.symbol.to_string();
+    let mut finding = Finding::new(&RULE, message).severity(severity).subject(&axis).at(first.cx.locate(&failure.place));
+    finding = first.with_faults(first.with_inputs(finding), "size");
+    finding.witness = Some(first.witness(Some(axis)));
+    Some(match first.sweep.accepted() {
+        Some(accepted) if severity > Severity::Note => {
+            first.with_cause(finding, accepted.constant(), first.traced_failure(failure), Role::Failure)
+        }
+        _ => finding.help("have clients pad, cut or resize to these limits, or do it inside the model"),
+    })
+}
