@@ -105,3 +105,50 @@ pub fn extent(indices: &Value) -> Dim {
         None => Dim::Unknown,
     }
 }
+
+/// The leading sizes, if the rank is known, and the last `N` of an input that must have as many.
+pub fn trailing<'a, const N: usize>(
+    op: &Op<'a, '_>,
+    input: usize,
+    phrase: &str,
+) -> Outcome<(Option<&'a [Dim]>, [Dim; N])> {
+    match op.shape(input).dims().map(<[Dim]>::split_last_chunk) {
+        Some(Some((leading, last))) => Ok((Some(leading), *last)),
+        Some(None) => fail(format!("{phrase} {}", op.shape(input).bracketed())),
+        None => Ok((None, [Dim::Unknown; N])),
+    }
+}
+
+/// The reverse of `trailing`.
+pub fn batched(leading: Option<&[Dim]>, last: &[Dim]) -> Shape {
+    leading.map_or(Shape::UNKNOWN, |leading| leading.iter().chain(last).copied().collect())
+}
+
+/// The elements of an input that must be a vector of `N` integers.
+pub fn integers<const N: usize>(op: &Op, input: usize, phrase: &str) -> Outcome<[Dim; N]> {
+    let [length] = rank(op, input, phrase)?;
+    op.same(length, Dim::Known(N as i64), || format!("{phrase} {}", op.shape(input).bracketed()))?;
+    let elems = op.input(input).elems().unwrap_or_default();
+    Ok(std::array::from_fn(|index| elems.get(index).map_or(Dim::Unknown, |elem| elem.dim())))
+}
+
+pub fn equal(op: &Op, a: Dim, b: impl Into<Dim>, phrase: &str) -> Outcome<Dim> {
+    let b = b.into();
+    op.same(a, b, || format!("{phrase}: {a} vs. {b}"))
+}
+
+pub fn at_least(op: &Op, size: Dim, least: i64, phrase: &str) -> Outcome {
+    op.require(Test::AtMost(least.into(), size), || format!("{phrase}, got {size}"))
+}
+
+pub fn divisible(op: &Op, size: Dim, divisor: Dim, phrase: &str) -> Outcome {
+    if size == divisor {
+        return Ok(());
+    }
+    op.require(Test::Divides(divisor, size), || format!("{phrase}: {size} vs {divisor}"))
+}
+
+/// Many kernels return early on an empty tensor, so their later checks count only where this holds.
+pub fn is_filled(dims: &[Dim]) -> bool {
+    dims.iter().all(|dim| dim.equals(0) == Some(false))
+}

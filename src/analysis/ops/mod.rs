@@ -4,12 +4,17 @@ mod basic;
 mod datasets;
 mod expect;
 mod files;
+mod image;
+mod linalg;
 mod list;
 mod lookup;
+mod nn;
 mod random;
+mod signal;
 mod sparse;
 mod tensor_array;
 mod variables;
+mod window;
 
 use super::kernel::Kernel;
 
@@ -23,6 +28,10 @@ const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
     datasets::kernel,
     random::kernel,
     sparse::kernel,
+    nn::kernel,
+    linalg::kernel,
+    image::kernel,
+    signal::kernel,
 ];
 
 pub fn kernel(op: &str) -> Option<Kernel> {

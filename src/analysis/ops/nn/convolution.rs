@@ -1,0 +1,182 @@
+//! Convolutions, forward and transposed.
+//!
+//! What only the plain CPU kernels refuse (channels first, some groups and dilations) is let
+//! through, because oneDNN, XLA or a GPU runs it.
+
+use super::quantize::emit_range;
+use crate::analysis::ops::expect;
+use crate::analysis::ops::prelude::*;
+use crate::analysis::ops::window::{Layout, Window};
+
+pub fn kernel(op: &str) -> Option<Kernel> {
+    Some(match op {
+        "Conv2D" | "_FusedConv2D" => conv_2d,
+        "QuantizedConv2D" => |op| conv_2d(op).and_then(|()| emit_range(op)),
+        "Conv3D" | "_FusedConv3D" => conv_3d,
+        "Conv" => conv,
+        "FusedPadConv2D" | "FusedResizeAndPadConv2D" => padded_conv,
+        "DepthwiseConv2dNative" | "_FusedDepthwiseConv2dNative" => depthwise,
+        "Conv2DBackpropInput" | "DepthwiseConv2dNativeBackpropInput" => input_gradient::<4>,
+        "Conv3DBackpropInputV2" => input_gradient::<5>,
+        "Conv2DBackpropFilter" | "DepthwiseConv2dNativeBackpropFilter" => filter_gradient::<4>,
+        "Conv3DBackpropFilterV2" => filter_gradient::<5>,
+        "Dilation2D" => dilation,
+        _ => return None,
+    })
+}
+
+fn spatial_window<const N: usize>(op: &Op) -> Outcome<Window<N>> {
+    let window = Window::of(op, "dilations")?;
+    if (window.strides[0], window.strides[N - 1]) != (Dim::ONE, Dim::ONE) {
+        return fail("Current implementation does not yet support strides in the batch and depth dimensions.");
+    }
+    Ok(window)
+}
+
+/// An image that is deeper than the filter is convolved in groups.
+fn convolve<const N: usize>(op: &Op, image: [Dim; N], filter: [Dim; N]) -> Outcome<[Dim; N]> {
+    let window = spatial_window(op)?;
+    let image = window.layout.channels_last(image);
+    let (depth, filter_depth, filters) = (image[N - 1], filter[N - 2], filter[N - 1]);
+    expect::at_least(op, filter_depth, 1, "filter depth must be stricly positive")?;
+    expect::divisible(op, depth, filter_depth, "input depth must be evenly divisible by filter depth")?;
+    let mut output = window.slide(op, image, &filter)?;
+    output[N - 1] = filters;
+    if depth != filter_depth && expect::is_filled(&image) && expect::is_filled(&output) {
+        let groups = depth.floor_div(filter_depth);
+        expect::divisible(op, filters, groups, "output depth must be evenly divisible by number of groups")?;
+    }
+    Ok(window.layout.restored(output))
+}
+
+fn conv_2d(op: &Op) -> Outcome {
+    let image = expect::rank::<4>(op, 0, "convolution input must be 4-dimensional")?;
+    op.emit(convolve(op, image, expect::rank(op, 1, "convolution filter must be 4-dimensional")?)?)
+}
+
+fn conv_3d(op: &Op) -> Outcome {
+    let image = expect::rank::<5>(op, 0, "input must be 5-dimensional")?;
+    op.emit(convolve(op, image, expect::rank(op, 1, "filter must be 5-dimensional")?)?)
+}
+
+/// Takes any number of batch axes.
+fn conv(op: &Op) -> Outcome {
+    fn over<const N: usize>(op: &Op, batch: &[Dim], rest: &[Dim]) -> Outcome {
+        let mut image = [batch.iter().copied().product(); N];
+        image[1..].copy_from_slice(rest);
+        let filter = expect::rank(op, 1, "The filter must be rank 4 or 5, with the input's spatial dimensions")?;
+        op.emit(expect::batched(Some(batch), &convolve(op, image, filter)?[1..]))
+    }
+    let batch_rank = usize::try_from(op.int("batch_dims")?).ok().or_unknown()?;
+    let (batch, rest) = op.dims(0)?.split_at_checked(batch_rank).or_unknown()?;
+    match rest.len() as i64 - 1 {
+        2 => over::<4>(op, batch, rest),
+        3 => over::<5>(op, batch, rest),
+        rank => fail(format!("The input must have 2 or 3 spatial dimensions but got {rank}")),
+    }
+}
+
+/// What `optimize_for_inference` makes of a resize, a mirror padding and a convolution.
+fn padded_conv(op: &Op) -> Outcome {
+    let mut image = expect::rank::<4>(op, 0, "input must be 4-dimensional")?;
+    let resizes = op.node.op() == "FusedResizeAndPadConv2D";
+    if resizes {
+        [image[1], image[2]] = expect::integers(op, 1, "shape_t must have two elements")?;
+    }
+    let paddings = op.input(1 + usize::from(resizes)).elems().filter(|elems| elems.len() == 8).or_unknown()?;
+    for (size, pair) in image.iter_mut().zip(paddings.chunks(2)) {
+        *size = *size + pair[0].dim() + pair[1].dim();
+    }
+    let filter = expect::rank(op, 2 + usize::from(resizes), "filter must be 4-dimensional")?;
+    expect::equal(op, image[3], filter[2], "input and filter must have the same depth")?;
+    op.emit(convolve(op, image, filter)?)
+}
+
+/// The CPU kernel ignores dilations that oneDNN and XLA honour, so their effect cannot be told.
+fn depthwise_window(op: &Op) -> Outcome<Window<4>> {
+    let mut window = spatial_window::<4>(op)?;
+    let phrase = "Current implementation only supports equal length strides in the row and column dimensions";
+    expect::equal(op, window.strides[1], window.strides[2], phrase)?;
+    window.dilations = window.dilations.map(|dilation| dilation.join(Dim::ONE));
+    Ok(window)
+}
+
+fn depthwise(op: &Op) -> Outcome {
+    let window = depthwise_window(op)?;
+    let image = window.layout.image(op, 0, "input must be 4-dimensional")?;
+    let filter = expect::rank::<4>(op, 1, "filter must be 4-dimensional")?;
+    let depth = expect::equal(op, image[3], filter[2], "input and filter must have the same depth")?;
+    let mut output = window.slide(op, image, &filter)?;
+    output[3] = depth * filter[3];
+    op.emit(window.layout.restored(output))
+}
+
+fn requested_sizes<const N: usize>(op: &Op, input: usize, phrase: &str) -> Outcome<[Dim; N]> {
+    let sizes = expect::integers(op, input, phrase)?;
+    sizes.iter().try_for_each(|&size| expect::at_least(op, size, 0, "Dimension must be >= 0"))?;
+    Ok(sizes)
+}
+
+/// The transposed convolution, which is told the shape of its result.
+fn input_gradient<const N: usize>(op: &Op) -> Outcome {
+    let layout = Layout::of(op)?;
+    let filter = expect::rank::<N>(op, 1, "filter must have the rank of the convolution's input")?;
+    let [length] = expect::rank(op, 0, "input_sizes input must be 1-dim")?;
+    let image = if op.node.op() == "Conv2DBackpropInput" && length.known().or_unknown()? != 4 {
+        let phrase = "Conv2DBackpropInput requires input_sizes to contain 4 values or 2 values";
+        let mut image = [op.shape(2).dim(0); N];
+        [image[1], image[2]] = requested_sizes(op, 0, phrase)?;
+        image[N - 1] = filter[N - 2];
+        image
+    } else {
+        layout.channels_last(requested_sizes(op, 0, "input_sizes must have one value for each dimension")?)
+    };
+    op.emit(layout.restored(match_forward(op, image, filter)?))
+}
+
+fn filter_gradient<const N: usize>(op: &Op) -> Outcome {
+    let image = Layout::of(op)?.image::<N>(op, 0, "input must have the rank of the filter")?;
+    let filter = requested_sizes(op, 1, "filter_sizes must have one value for each dimension")?;
+    match_forward(op, image, filter)?;
+    op.emit(filter)
+}
+
+/// Requires `out_backprop` to be what convolving the image gives, and returns the image's sizes.
+fn match_forward<const N: usize>(op: &Op, mut image: [Dim; N], filter: [Dim; N]) -> Outcome<[Dim; N]> {
+    let mut window = spatial_window::<N>(op)?;
+    let phrase =
+        if N == 4 { "out_backprop must be 4-dimensional" } else { "out_backprop tensor must have 5 dimensions" };
+    let actual = window.layout.image::<N>(op, 2, phrase)?;
+    image[0] = expect::equal(op, image[0], actual[0], "input and out_backprop must have the same batch size")?;
+    let (depth, filter_depth, mut filters) = (image[N - 1], filter[N - 2], filter[N - 1]);
+    if op.node.op().starts_with("Depthwise") {
+        filters = filters * expect::equal(op, depth, filter_depth, "input and filter must have the same in_depth")?;
+        window.dilations = window.dilations.map(|dilation| dilation.join(Dim::ONE));
+    } else {
+        expect::at_least(op, filter_depth, 1, "filter depth must be strictly greater than zero")?;
+        expect::divisible(op, depth, filter_depth, "input depth must be evenly divisible by filter depth")?;
+    }
+    expect::equal(op, filters, actual[N - 1], "filter and out_backprop must have the same out_depth")?;
+    let computed = window.slide(op, image, &filter)?;
+    for axis in 1..N - 1 {
+        op.same(actual[axis], computed[axis], || {
+            format!(
+                "Size of out_backprop doesn't match computed: actual = {}, computed = {} spatial_dim: {axis} \
+                 input: {} filter: {} stride: {}",
+                actual[axis],
+                computed[axis],
+                image[axis],
+                filter[axis - 1],
+                window.strides[axis]
+            )
+        })?;
+    }
+    Ok(image)
+}
+
+fn dilation(op: &Op) -> Outcome {
+    let mut image = expect::rank::<4>(op, 0, "input must be 4-dimensional")?;
+    let filter = expect::rank::<3>(op, 1, "filter must be 3-dimensional")?;
+    image[3] = expect::equal(op, image[3], filter[2], "input and filter must have the same depth")?;
+    op.emit(Window::of(op, "rates")?.slide(op, image, &filter)?)
+}
