@@ -113,7 +113,7 @@ fn matrix_diag(op: &Op) -> Outcome {
 }
 
 fn matrix_diag_part(op: &Op) -> Outcome {
-    expect::scalar(op, 2, "Padding must be scalar")?;
+    expect::equal(op, op.shape(2).element_count(), 1, "Padding must be scalar")?;
     op.emit(Band::of(op, 1)?.extracted(op)?)
 }
 

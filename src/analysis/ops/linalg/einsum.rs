@@ -49,9 +49,7 @@ impl Labels {
         for (label, axis) in labels.zip((0..unnamed.start).chain(unnamed.end..rank)) {
             let (expected, size) = (self.0[label].unwrap_or(Dim::Unknown), dims[axis]);
             // TensorFlow takes a size of 0 for a label that it has not met yet.
-            if expected == Dim::ZERO && size != Dim::ZERO {
-                return Err(Stop::Unknown);
-            }
+            let expected = if expected == Dim::ZERO { Dim::Unknown } else { expected };
             self.0[label] = Some(op.same(expected, size, || {
                 let shape = op.shape(input).bracketed();
                 format!(

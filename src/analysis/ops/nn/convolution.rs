@@ -65,7 +65,12 @@ fn conv(op: &Op) -> Outcome {
         let mut image = [batch.iter().copied().product(); N];
         image[1..].copy_from_slice(rest);
         let filter = expect::rank(op, 1, "The filter must be rank 4 or 5, with the input's spatial dimensions")?;
-        op.emit(expect::batched(Some(batch), &convolve(op, image, filter)?[1..]))
+        let output = convolve(op, image, filter)?;
+        // An empty result is left with its batch axes merged.
+        if output.contains(&Dim::ZERO) {
+            return op.emit(output);
+        }
+        op.emit(expect::batched((batch.len() == 1 || expect::is_filled(&output)).then_some(batch), &output[1..]))
     }
     let batch_rank = usize::try_from(op.int("batch_dims")?).ok().or_unknown()?;
     let (batch, rest) = op.dims(0)?.split_at_checked(batch_rank).or_unknown()?;

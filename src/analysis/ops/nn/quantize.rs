@@ -90,7 +90,7 @@ fn quantize(op: &Op) -> Outcome {
     let Some(slices) = slices else { return emit_range(op) };
     for input in [1, 2] {
         expect::rank::<1>(op, input, "If axis is specified, the range must be a 1-D tensor")?;
-        op.emit([slices])?;
+        op.emit(slices.equals(1).map_or(Shape::UNKNOWN, |one| if one { Shape::scalar() } else { [slices].into() }))?;
     }
     Ok(())
 }
