@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::dim::Expr;
 use super::{Dim, ResourceId, Shape};
 use crate::model::{DType, Site, Tensor};
 
@@ -16,6 +17,8 @@ pub const MAX_FLOAT_ELEMENTS: usize = 32;
 pub enum Elem {
     Int(Dim),
     Float(f64),
+    /// A float that is a symbolic size over a positive number, as in `ceil(height / 2)`.
+    Ratio(Expr, i32),
 }
 
 impl Elem {
@@ -25,7 +28,7 @@ impl Elem {
     pub fn dim(self) -> Dim {
         match self {
             Self::Int(dim) => dim,
-            Self::Float(_) => Dim::Unknown,
+            Self::Float(_) | Self::Ratio(..) => Dim::Unknown,
         }
     }
 
@@ -37,6 +40,14 @@ impl Elem {
         match self {
             Self::Int(dim) => dim.known().map(|value| value as f64),
             Self::Float(value) => Some(value),
+            Self::Ratio(..) => None,
+        }
+    }
+
+    fn mentions(self, symbol: Dim) -> bool {
+        match self {
+            Self::Ratio(numerator, _) => Dim::Symbolic(numerator).mentions(symbol),
+            _ => self.dim().mentions(symbol),
         }
     }
 
@@ -55,6 +66,7 @@ impl PartialEq for Elem {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::Ratio(a, b), Self::Ratio(c, d)) => (a, b) == (c, d),
             _ => false,
         }
     }
@@ -85,6 +97,8 @@ pub enum Content {
     Unknown,
     /// Every element in row-major order. The shape is then all numbers.
     Elems(Rc<[Elem]>),
+    /// The least and the greatest of integers that are too many to list, as in `range(length)`. Both occur.
+    Span(Rc<[Dim; 2]>),
     /// A tensor of one string.
     Text(Rc<str>),
     /// The strings of this `Const` node, which are read only if somebody asks.
@@ -258,6 +272,19 @@ impl Value {
         }
     }
 
+    pub fn span(&self) -> Option<[Dim; 2]> {
+        match &self.content {
+            Content::Span(ends) => Some(**ends),
+            _ => None,
+        }
+    }
+
+    /// Integers from `least` to `greatest`. The ends are dropped when the tensor may be empty.
+    pub fn with_span(shape: Shape, [least, greatest]: [Dim; 2]) -> Self {
+        let says_something = shape.element_count().equals(0) == Some(false) && !greatest.is_unknown();
+        Self::new(shape, if says_something { Content::Span(Rc::new([least, greatest])) } else { Content::Unknown })
+    }
+
     /// The element of a tensor that has exactly one.
     pub fn only_elem(&self) -> Elem {
         match self.elems() {
@@ -307,6 +334,7 @@ impl Value {
             {
                 Content::Unknown
             }
+            Content::Span(_) if shape.element_count() != self.shape.element_count() => Content::Unknown,
             content => content.clone(),
         };
         Self::new(shape, content)
@@ -316,7 +344,8 @@ impl Value {
     pub fn mentions(&self, symbol: Dim) -> bool {
         let in_shape = |shape: &Shape| shape.mentions(symbol);
         in_shape(&self.shape)
-            || self.elems().into_iter().flatten().any(|elem| elem.dim().mentions(symbol))
+            || self.elems().into_iter().flatten().any(|elem| elem.mentions(symbol))
+            || self.span().into_iter().flatten().any(|end| end.mentions(symbol))
             || self.as_list().is_some_and(|list| list.length.mentions(symbol) || list.written.iter().any(in_shape))
     }
 

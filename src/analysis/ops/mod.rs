@@ -1,13 +1,16 @@
 //! Kernels, by family. Each family's `kernel` gives the function for an op's name.
 
+mod array;
 mod basic;
 mod datasets;
+mod elements;
 mod expect;
 mod files;
 mod image;
 mod linalg;
 mod list;
 mod lookup;
+mod math;
 mod nn;
 mod random;
 mod signal;
@@ -20,6 +23,8 @@ use super::kernel::Kernel;
 
 const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
     basic::kernel,
+    array::kernel,
+    math::kernel,
     files::kernel,
     variables::kernel,
     list::kernel,
