@@ -3,14 +3,25 @@
 pub(super) mod gather;
 mod join;
 mod make;
+mod pad;
 mod reorder;
 mod reshape;
+mod scatter;
 pub(super) mod slice;
 
 use super::prelude::*;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
-    [gather::kernel, join::kernel, make::kernel, reorder::kernel, reshape::kernel, slice::kernel]
-        .iter()
-        .find_map(|part| part(op))
+    [
+        gather::kernel,
+        join::kernel,
+        make::kernel,
+        pad::kernel,
+        scatter::kernel,
+        reorder::kernel,
+        reshape::kernel,
+        slice::kernel,
+    ]
+    .iter()
+    .find_map(|part| part(op))
 }

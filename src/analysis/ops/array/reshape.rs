@@ -1,6 +1,7 @@
 //! Ops that read a shape, or give the same elements another one.
 
 use crate::analysis::ops::elements::{integers, spliced};
+use crate::analysis::ops::expect;
 use crate::analysis::ops::prelude::*;
 use crate::analysis::shape::MAX_RANK;
 use crate::model::DType;
@@ -16,6 +17,7 @@ pub fn kernel(op: &str) -> Option<Kernel> {
         "Squeeze" => squeeze,
         "EnsureShape" => ensure_shape,
         "Bitcast" => bitcast,
+        "Fingerprint" => fingerprint,
         _ => return None,
     })
 }
@@ -131,4 +133,10 @@ fn bitcast(op: &Op) -> Outcome {
     let Some((&last, rest)) = dims.split_last() else { return fail(message()) };
     op.same(last, Dim::Known(to / from), message)?;
     op.emit(rest)
+}
+
+/// Eight bytes for each row.
+fn fingerprint(op: &Op) -> Outcome {
+    expect::rank::<0>(op, 1, "`method` should be a scalar string:")?;
+    op.emit([expect::rows(op, 0, "`data` should have at least one dimension: []")?.0, 8.into()])
 }
