@@ -3,6 +3,9 @@
 use super::prelude::*;
 use crate::analysis::Marks;
 
+/// A tensor is followed into at most this many parts, so that the work stays small.
+pub const MAX_PARTS: i64 = 1024;
+
 /// The sizes of an input that must have rank `N`. The message is `phrase` and then the input's shape.
 pub fn rank<const N: usize>(op: &Op, index: usize, phrase: &str) -> Outcome<[Dim; N]> {
     op.ranked(index, || format!("{phrase} {}", op.shape(index).bracketed()))
@@ -89,12 +92,17 @@ pub fn all_below(op: &Op, input: usize, limit: Dim, message: impl Fn(usize, Dim)
     checked.try_for_each(|(at, index)| index_below(op, index, limit, || message(at, index)))
 }
 
-/// `[1,0]` for a flat position in a tensor of this shape, and nothing for a scalar.
+/// Where a flat position lies in a tensor with these sizes.
+pub fn coordinates(sizes: &[usize], flat: usize) -> impl Iterator<Item = usize> {
+    (0..sizes.len()).map(move |axis| flat / sizes[axis + 1..].iter().product::<usize>().max(1) % sizes[axis].max(1))
+}
+
+/// The same as `[1,0]`, and nothing for a scalar.
 pub fn position(shape: &Shape, flat: usize) -> String {
-    let sizes = shape.sizes().unwrap_or_default();
-    let coordinate = |axis: usize| flat / sizes[axis + 1..].iter().product::<usize>().max(1) % sizes[axis].max(1);
-    let coordinates: Vec<_> = (0..sizes.len()).map(|axis| coordinate(axis).to_string()).collect();
-    if coordinates.is_empty() { String::new() } else { format!("[{}]", coordinates.join(",")) }
+    match shape.sizes().unwrap_or_default() {
+        sizes if sizes.is_empty() => String::new(),
+        sizes => coordinates(&sizes, flat).map(|at| Dim::Known(at as i64)).collect::<Shape>().bracketed(),
+    }
 }
 
 /// One more than the greatest element of an input, or 0 when it has none.
@@ -151,4 +159,17 @@ pub fn divisible(op: &Op, size: Dim, divisor: Dim, phrase: &str) -> Outcome {
 /// Many kernels return early on an empty tensor, so their later checks count only where this holds.
 pub fn is_filled(dims: &[Dim]) -> bool {
     dims.iter().all(|dim| dim.equals(0) == Some(false))
+}
+
+/// The number of bins that a counting op is given.
+pub fn bins(op: &Op, index: usize) -> Outcome<Dim> {
+    let size = scalar(op, index, "Shape must be rank 0 but is")?;
+    op.require(Test::AtMost(Dim::ZERO, size), || format!("size ({size}) must be non-negative")).map(|()| size)
+}
+
+/// What is left of `dims` once the marked axes are reduced.
+pub fn reduced(dims: &[Dim], is_reduced: &[bool], keeps_dims: bool) -> Shape {
+    let size =
+        |(&size, &is_reduced): (&Dim, &bool)| if is_reduced { keeps_dims.then_some(Dim::ONE) } else { Some(size) };
+    dims.iter().zip(is_reduced).filter_map(size).collect()
 }

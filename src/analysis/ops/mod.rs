@@ -12,9 +12,14 @@ mod list;
 mod lookup;
 mod math;
 mod nn;
+mod parsing;
+mod ragged;
 mod random;
+mod search;
+mod segment;
 mod signal;
 mod sparse;
+mod strings;
 mod tensor_array;
 mod variables;
 mod window;
@@ -33,6 +38,11 @@ const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
     datasets::kernel,
     random::kernel,
     sparse::kernel,
+    ragged::kernel,
+    segment::kernel,
+    search::kernel,
+    strings::kernel,
+    parsing::kernel,
     nn::kernel,
     linalg::kernel,
     image::kernel,

@@ -1,0 +1,84 @@
+//! Reductions over segments of the first axis.
+
+use super::expect::{self, stacked};
+use super::prelude::*;
+
+pub fn kernel(op: &str) -> Option<Kernel> {
+    Some(match op {
+        "SegmentSum" | "SegmentMean" | "SegmentMax" | "SegmentMin" | "SegmentProd" => sorted,
+        "SegmentSumV2" | "SegmentMaxV2" | "SegmentMinV2" | "SegmentProdV2" => sorted,
+        "UnsortedSegmentSum" | "UnsortedSegmentMax" | "UnsortedSegmentMin" | "UnsortedSegmentProd" => unsorted,
+        "UnsortedSegmentJoin" => |op| unsorted(op).and_then(|()| require_joinable(op)),
+        "SparseSegmentSum"
+        | "SparseSegmentMean"
+        | "SparseSegmentSqrtN"
+        | "SparseSegmentSumWithNumSegments"
+        | "SparseSegmentMeanWithNumSegments"
+        | "SparseSegmentSqrtNWithNumSegments" => gathered,
+        _ => return None,
+    })
+}
+
+fn segment_count(op: &Op, index: usize) -> Outcome<Dim> {
+    let count = expect::scalar(op, index, "num_segments should be a scalar, not shape")?;
+    op.require(Test::AtMost(Dim::ZERO, count), || format!("Input num_segments == {count} must not be negative."))?;
+    Ok(count)
+}
+
+/// The number of segments: the input after the ids where there is one, or else as many as the ids name.
+fn sorted_count(op: &Op, ids: usize) -> Outcome<Dim> {
+    expect::all_below(op, ids, Dim::Unknown, |_, id| format!("segment ids must be >= 0, got {id}"))?;
+    let mut pairs = op.input(ids).elems().unwrap_or_default().windows(2);
+    if pairs.any(|pair| pair[1].dim().less_than(pair[0].dim()) == Some(true)) {
+        return fail("segment ids are not increasing");
+    }
+    let named = expect::extent(op.input(ids));
+    if op.inputs.len() <= ids + 1 {
+        return Ok(named);
+    }
+    let count = segment_count(op, ids + 1)?;
+    op.require(Test::AtMost(named, count), || {
+        format!("segment ids must be < num_segments: {} vs. {count}", named - 1)
+    })?;
+    Ok(count)
+}
+
+fn sorted(op: &Op) -> Outcome {
+    let [ids] = expect::rank(op, 1, "segment_ids should be a vector, got shape")?;
+    let (rows, rest) = expect::rows(op, 0, "input must be at least rank 1")?;
+    op.same(ids, rows, || format!("segment_ids should be the same size as dimension 0 of input: {ids} vs. {rows}"))?;
+    op.emit(stacked(&[sorted_count(op, 1)?], rest))
+}
+
+/// A negative id drops its row.
+fn unsorted(op: &Op) -> Outcome {
+    let count = segment_count(op, 2)?;
+    let rest = expect::after_prefix(op, op.dims(0)?, op.dims(1)?, || {
+        format!(
+            "data.shape = {} does not start with segment_ids.shape = {}",
+            op.shape(0).bracketed(),
+            op.shape(1).bracketed()
+        )
+    })?;
+    let named = expect::extent(op.input(1));
+    if op.shape(0).element_count().equals(0) == Some(false) {
+        op.require(Test::AtMost(named, count), || format!("segment_ids = {} is out of range [0, {count})", named - 1))?;
+    }
+    op.emit(stacked(&[count], Some(rest)))
+}
+
+fn require_joinable(op: &Op) -> Outcome {
+    expect::all_below(op, 1, op.scalar(2), |_, id| {
+        format!("segment_ids are not allowed to exceed num_segments or to have negative values: {id}")
+    })
+}
+
+fn gathered(op: &Op) -> Outcome {
+    let [indices] = expect::rank(op, 1, "indices should be a vector, got shape")?;
+    let [ids] = expect::rank(op, 2, "segment_ids should be a vector, got shape")?;
+    op.same(ids, indices, || format!("segment_ids and indices should have same size: {ids} vs. {indices}"))?;
+    let (rows, rest) = expect::rows(op, 0, "Shape must be at least rank 1")?;
+    let count = sorted_count(op, 2)?;
+    expect::all_below(op, 1, rows, |at, index| format!("Bad: indices[{at}] == {index} out of range [0, {rows})"))?;
+    op.emit(stacked(&[count], rest))
+}

@@ -1,0 +1,166 @@
+//! String ops. Constant text is followed only through joins, which is how paths are built.
+
+use super::expect;
+use super::prelude::*;
+use super::ragged::require_splits;
+use super::sparse::emit_sparse;
+use crate::analysis::Content;
+
+/// No path is longer.
+const MAX_TEXT_BYTES: usize = 4096;
+
+pub fn kernel(op: &str) -> Option<Kernel> {
+    Some(match op {
+        "StringLower"
+        | "StringUpper"
+        | "StringStrip"
+        | "StringLength"
+        | "EncodeBase64"
+        | "DecodeBase64"
+        | "StaticRegexFullMatch"
+        | "StaticRegexReplace"
+        | "StringToHashBucket"
+        | "StringToHashBucketFast"
+        | "StringToHashBucketStrong"
+        | "StringToNumber"
+        | "AsString"
+        | "UnicodeTranscode"
+        | "UnicodeScript"
+        | "DecodeJSONExample"
+        | "DecodeCompressed" => |op| op.emit(op.shape(0).clone()),
+        "RegexFullMatch" | "RegexReplace" => regex,
+        "StringJoin" => join,
+        "ReduceJoin" => reduce_join,
+        "StringFormat" => format,
+        "StringSplit" | "StringSplitV2" => split,
+        "Substr" => substr,
+        "StringNGrams" => ngrams,
+        "UnicodeDecode" | "UnicodeDecodeWithOffsets" => unicode_decode,
+        "UnicodeEncode" => unicode_encode,
+        "Fingerprint" => fingerprint,
+        _ => return None,
+    })
+}
+
+fn regex(op: &Op) -> Outcome {
+    expect::rank::<0>(op, 1, "Pattern must be scalar, but received")?;
+    expect::rank::<0>(op, 2, "Rewrite must be scalar, but received")?;
+    op.emit(op.shape(0).clone())
+}
+
+fn joined_text<'t>(parts: impl Iterator<Item = Option<&'t str>>, separator: &str) -> Option<Content> {
+    let mut text = String::new();
+    for (index, part) in parts.enumerate() {
+        let pieces = [if index == 0 { "" } else { separator }, part?];
+        (text.len() + pieces[0].len() + pieces[1].len() <= MAX_TEXT_BYTES).then(|| text.extend(pieces))?;
+    }
+    Some(Content::Text(text.into()))
+}
+
+/// The text that results from joining inputs of one string each.
+pub(super) fn joined_inputs(op: &Op, separator: &str) -> Content {
+    let parts = op.inputs.iter().map(|input| match &input.content {
+        Content::Text(text) => Some(&**text),
+        _ => None,
+    });
+    joined_text(parts, separator).unwrap_or_default()
+}
+
+fn join(op: &Op) -> Outcome {
+    let mut shape = Shape::scalar();
+    for other in op.inputs.iter().map(|input| &input.shape).filter(|shape| shape.rank() != Some(0)) {
+        let message = || format!("Input shapes do not match: {} vs. {}", shape.bracketed(), other.bracketed());
+        shape = if shape.rank() == Some(0) { other.clone() } else { op.same_shape(&shape, other, message)? };
+    }
+    op.emit(Value::new(shape, joined_inputs(op, op.text("separator"))))
+}
+
+fn reduce_join(op: &Op) -> Outcome {
+    let dims = op.dims(0)?;
+    let mut is_reduced = vec![false; dims.len()];
+    for axis in op.input(1).as_ints().or_unknown()? {
+        let message = || format!("Invalid reduction dimension {axis} for input with {} dimension(s)", dims.len());
+        if std::mem::replace(&mut is_reduced[op.axis(axis, dims.len(), message)?], true) {
+            return fail(format!("Duplicate reduction dimension {axis}"));
+        }
+    }
+    let shape = expect::reduced(dims, &is_reduced, op.flag("keep_dims"));
+    let parts = (is_reduced == [true]).then(|| op.strings(0)).flatten();
+    let text =
+        parts.and_then(|parts| joined_text(parts.iter().map(|part| str::from_utf8(part).ok()), op.text("separator")));
+    op.emit(Value::new(shape, text.unwrap_or_default()))
+}
+
+fn format(op: &Op) -> Outcome {
+    let placeholder = op.text("placeholder");
+    let (holes, inputs) = (op.text("template").matches(placeholder).count(), op.inputs.len());
+    if holes != inputs && !placeholder.is_empty() && op.attr("template")?.text().is_some() {
+        return fail(format!("num placeholders in template and num inputs must match: {holes} vs. {inputs}"));
+    }
+    op.emit(Shape::scalar())
+}
+
+/// 0 for an empty batch, and otherwise a number that depends on the strings.
+pub(super) fn found_in(strings: Dim) -> Dim {
+    strings * Dim::Unknown
+}
+
+fn split(op: &Op) -> Outcome {
+    let [rows] = expect::rank(op, 0, "input must be a vector, got shape:")?;
+    let phrase = match op.node.op() {
+        "StringSplit" => "delimiter must be a scalar, got shape:",
+        _ => "sep must be a scalar, got shape:",
+    };
+    expect::rank::<0>(op, 1, phrase)?;
+    emit_sparse(op, found_in(rows), &[rows, found_in(rows)].into())
+}
+
+fn substr(op: &Op) -> Outcome {
+    let (strings, starts, lengths) = (op.shape(0), op.shape(1), op.shape(2));
+    let spans = op.same_shape(starts, lengths, || {
+        format!("pos and len should have the same shape, got: {} vs. {}", starts.bracketed(), lengths.bracketed())
+    })?;
+    op.emit(op.broadcast(strings, &spans, || {
+        format!("Incompatible shapes: {} vs. {}", strings.bracketed(), spans.bracketed())
+    })?)
+}
+
+fn ngrams(op: &Op) -> Outcome {
+    let tokens = op.shape(0).element_count();
+    if op.shape(1).element_count().equals(0) == Some(false) && tokens.equals(0) == Some(false) {
+        require_splits(op, 1, tokens)?;
+    }
+    let (widths, padding) = (op.ints("ngram_widths")?, op.int("pad_width")?);
+    let in_row = |row: &[Elem]| {
+        let length = row[1].dim() - row[0].dim();
+        let of_width = |&width: &i64| {
+            let most = Dim::Known(width) - 1;
+            (length + if padding < 0 { most } else { most.min(padding) } * 2 - most).max(0)
+        };
+        let count: Dim = widths.iter().map(of_width).sum();
+        if op.flag("preserve_short_sequences") { count.max(length.min(1)) } else { count }
+    };
+    let is_countable =
+        widths.len() as i64 <= expect::MAX_PARTS && tokens.equals(0) == Some(false) && op.shape(1).dim(0) != Dim::ZERO;
+    let count = op.input(1).elems().filter(|_| is_countable).map(|splits| splits.windows(2).map(in_row).sum());
+    op.emit([count.unwrap_or(found_in(tokens))])?;
+    op.emit(op.shape(1).clone())
+}
+
+fn unicode_decode(op: &Op) -> Outcome {
+    let strings = op.shape(0).element_count();
+    op.emit([strings + 1])?;
+    op.emit([found_in(strings)])?;
+    op.emit([found_in(strings)])
+}
+
+fn unicode_encode(op: &Op) -> Outcome {
+    let phrase = "Both the input_tensor and input_splits should be of rank 1, got shape";
+    let ([characters], [splits]) = (expect::rank(op, 0, phrase)?, expect::rank(op, 1, phrase)?);
+    require_splits(op, 1, characters)?;
+    op.emit([splits - 1])
+}
+
+fn fingerprint(op: &Op) -> Outcome {
+    op.emit([expect::rows(op, 0, "`data` should have at least one dimension: []")?.0, Dim::Known(8)])
+}
