@@ -1,4 +1,4 @@
-//! Ops that read the checkpoint or other files.
+//! Ops that read or write the checkpoint or other files.
 
 use std::rc::Rc;
 
@@ -11,6 +11,12 @@ pub fn kernel(op: &str) -> Option<Kernel> {
         "RestoreV2" => restore_many,
         "Restore" | "RestoreSlice" => restore_one,
         "ReadFile" => read_file,
+        "MatchingFiles" => |op| op.emit(Shape::of_rank(1)),
+        "GenerateVocabRemapping" => remap_vocabulary,
+        "LoadAndRemapMatrix" => |op| op.emit([Dim::declared(op.int("num_rows")?), Dim::declared(op.int("num_cols")?)]),
+        "ImmutableConst" => |op| op.emit(op.shape_attr("shape")?),
+        "ShardedFilename" | "ShardedFilespec" => |op| op.emit(Shape::scalar()),
+        "WriteFile" | "Save" | "SaveV2" | "SaveSlices" | "MergeV2Checkpoints" => |_| Ok(()),
         _ => return None,
     })
 }
@@ -59,5 +65,12 @@ fn read_file(op: &Op) -> Outcome {
     let [] =
         op.ranked(0, || format!("Input filename tensor must be scalar, but had shape: {}", op.shape(0).bracketed()))?;
     log_read(op, 0);
+    op.emit(Shape::scalar())
+}
+
+fn remap_vocabulary(op: &Op) -> Outcome {
+    log_read(op, 0);
+    log_read(op, 1);
+    op.emit([Dim::declared(op.int("num_new_vocab")?)])?;
     op.emit(Shape::scalar())
 }

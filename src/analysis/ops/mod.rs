@@ -13,6 +13,7 @@ mod lookup;
 mod math;
 mod nn;
 mod parsing;
+mod plumbing;
 mod ragged;
 mod random;
 mod search;
@@ -43,6 +44,7 @@ const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
     search::kernel,
     strings::kernel,
     parsing::kernel,
+    plumbing::kernel,
     nn::kernel,
     linalg::kernel,
     image::kernel,

@@ -88,12 +88,13 @@ impl Group {
     fn emit_ragged(&self, op: &Op, batch: &[Dim]) -> Outcome {
         let rows: Dim = batch.iter().copied().product();
         emit_each(op, self.ragged_types, [found_in(rows)])?;
-        // A single tf.Example has no rows to split, but a single tf.SequenceExample counts as a batch of one.
-        emit_each(
-            op,
-            self.ragged_types,
-            [if batch.is_empty() && op.node.op() == "ParseExampleV2" { Dim::ZERO } else { rows + 1 }],
-        )?;
+        // A single example has no rows to split, and each kernel fills that output in its own way.
+        let splits = match batch {
+            [] if op.node.op() == "ParseExampleV2" => [Dim::ZERO].into(),
+            [] => Shape::scalar(),
+            _ => [rows + 1].into(),
+        };
+        emit_each(op, self.ragged_types, splits)?;
         (0..self.step_axes).try_for_each(|_| emit_each(op, self.ragged_types, [found_in(rows) + 1]))
     }
 
