@@ -10,16 +10,34 @@ pub fn is_unprintable(c: char) -> bool {
         || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// Spells out unprintable characters, as in `\n` and `\u{1b}`.
+/// Spells out unprintable characters, as in `\n` and `\u{1b}`, and defuses what a CI runner would obey in its log.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    let needs_escape = |(at, c): (usize, char)| is_unprintable(c) || starts_ci_command(text, at);
+    if !text.char_indices().any(needs_escape) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 8);
-    for c in text.chars() {
-        if is_unprintable(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    for (at, c) in text.char_indices() {
+        if is_unprintable(c) {
+            escaped.extend(c.escape_default());
+        } else if starts_ci_command(text, at) {
+            escaped.extend(c.escape_unicode());
+        } else {
+            escaped.push(c);
+        }
     }
     escaped.into()
+}
+
+/// Runners obey `##[error]` anywhere in a line, and `::error::` at its start, where wrapping can put any word.
+pub fn starts_ci_command(text: &str, at: usize) -> bool {
+    match &text.as_bytes()[at..] {
+        [b'#', b'#', rest @ ..] => rest.starts_with(b"[") || rest.starts_with(b"vso["),
+        [b':', b':', next, ..] => {
+            next.is_ascii_alphabetic() && text[..at].chars().next_back().is_none_or(char::is_whitespace)
+        }
+        _ => false,
+    }
 }
 
 /// Breaks at spaces into lines of at most `width` columns. A longer word stays whole, so that it can be copied.
@@ -39,6 +57,11 @@ pub fn wrap(text: &str, width: usize) -> Vec<&str> {
     lines
 }
 
+/// `text` with spaces after it, to fill `width` columns.
+pub fn pad(text: &str, width: usize) -> String {
+    text.to_owned() + &" ".repeat(width.saturating_sub(text.width()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -47,6 +70,12 @@ mod tests {
     fn only_unprintable_characters_are_escaped() {
         assert_eq!(escape("a\n\x1b[2J\u{9b}\u{202e}"), r"a\n\u{1b}[2J\u{9b}\u{202e}");
         assert_eq!(escape(r#"größe "模型" C:\x"#), r#"größe "模型" C:\x"#);
+    }
+
+    #[test]
+    fn commands_for_a_ci_runner_are_defused() {
+        assert_eq!(escape("::error::a ::debug::b##[group]"), r"\u{3a}:error::a \u{3a}:debug::b\u{23}#[group]");
+        assert_eq!(escape("x[:, ::2] in tensorflow::Session ## Title"), "x[:, ::2] in tensorflow::Session ## Title");
     }
 
     #[test]

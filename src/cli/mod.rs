@@ -1,6 +1,11 @@
 //! Arguments, configuration, discovery and exit status. Each command has a module of its own.
 
 mod check;
+mod completions;
+mod config;
+mod discover;
+mod explain;
+mod files;
 mod open;
 mod output;
 
@@ -8,9 +13,18 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const EXAMPLES: &str = "\
+Examples:
+  smlint check ./export         Will it load and answer?
+  smlint show ./export --all    Signatures, variables, functions, ops and assets
+  smlint shapes ./export        What shape does each output have?
+  smlint explain baked-batch    What a rule means, and how to repair the export
+
+Exit status: 0 passed, 1 findings, 2 could not run.";
+
 /// Tells what TensorFlow will do with a SavedModel, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "smlint", version, max_term_width = 120)]
+#[command(name = "smlint", version, max_term_width = 120, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -19,6 +33,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(Box<check::Args>),
+    Explain(explain::Args),
+    Completions(completions::Args),
 }
 
 /// How a command ended. An `Err` from a command is `CouldNotRun`.
@@ -33,6 +49,8 @@ enum Status {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(args) => check::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Completions(args) => completions::run(&args),
     };
     let status = result.unwrap_or_else(|error| {
         output::print_error(&error);

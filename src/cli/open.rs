@@ -2,22 +2,28 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use super::discover;
 use super::output::advised;
-use crate::format::model_file::{BINARY_NAME, TEXT_NAME};
 use crate::format::source::Export;
 use crate::model::{MetaGraph, Model, Signature};
 use crate::rules::{unreadable_model, words};
 
-/// The one export that `path` names.
+/// The one export that `path` is or holds.
 pub fn export(path: &Path) -> Result<Export> {
-    let is_model_file = path.file_name().is_some_and(|name| name == BINARY_NAME || name == TEXT_NAME);
-    let folder = if is_model_file { path.parent().unwrap_or(path) } else { path };
-    if !folder.join(BINARY_NAME).exists() && !folder.join(TEXT_NAME).exists() {
-        bail!("no SavedModel in {}", path.display());
+    if discover::is_export(path) {
+        return Ok(Export::folder(path));
     }
-    Ok(Export::folder(folder))
+    let mut exports = discover::exports(path, &|_| false)?.exports;
+    // Any others then lie inside the first.
+    if exports.len() == 1 || Path::new(exports[0].label()) == path {
+        return Ok(exports.swap_remove(0));
+    }
+    Err(advised(
+        format!("{} holds {} exports, and this command takes one", path.display(), exports.len()),
+        format!("name one of {}", words::list(exports.iter().map(Export::label))),
+    ))
 }
 
 /// The one model that `path` names, for a command that cannot go on without it.

@@ -34,17 +34,13 @@ pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     let written = match anstream::AutoStream::choice(&stdout) {
         // Stripping as it writes would make a system call for each line.
-        anstream::ColorChoice::Never => stdout.write_all(without_colour(text).as_bytes()),
+        anstream::ColorChoice::Never => stdout.write_all(style::plain(text).as_bytes()),
         _ => anstream::stdout().write_all(text.as_bytes()),
     };
     match written.and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
-}
-
-pub fn without_colour(text: &str) -> std::borrow::Cow<'_, str> {
-    if text.contains('\x1b') { anstream::adapter::strip_str(text).to_string().into() } else { text.into() }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -58,6 +54,14 @@ pub fn terminal_width() -> Option<usize> {
         let stdout = Some(io::stdout()).filter(IsTerminal::is_terminal)?;
         Some(terminal_size::terminal_size_of(stdout)?.0.0.into())
     })
+}
+
+/// An error's causes and advice, on one line.
+pub fn one_line(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(Advised { help, .. }) => format!("{error:#}; {help}"),
+        None => format!("{error:#}"),
+    }
 }
 
 pub fn print_error(error: &anyhow::Error) {

@@ -2,24 +2,26 @@
 
 use serde::Serialize;
 
-use super::Report;
+use super::{ModelReport, Report, SignatureCoverage, Suppression};
+use crate::analysis::GapReason;
 use crate::rules::{self, FilePlace, Role, Severity};
-use crate::text::is_unprintable;
+use crate::text::{is_unprintable, starts_ci_command};
 
 /// Of every command's JSON. It changes when a field is removed or changes its meaning.
 pub const SCHEMA_VERSION: u32 = 1;
 
-/// Indented JSON with a final newline, in which nothing can act on a terminal.
+/// Indented JSON with a final newline, in which nothing can act on a terminal or a CI runner.
 pub fn to_json(value: &impl Serialize) -> serde_json::Result<String> {
     let json = serde_json::to_string_pretty(value)? + "\n";
-    // JSON demands escapes only below U+0020; the other unprintable characters can only be inside strings.
-    let needs_escape = |c: char| c > '~' && is_unprintable(c);
-    if !json.contains(needs_escape) {
+    // JSON demands escapes only below U+0020. These others can only be inside strings.
+    let needs_escape =
+        |(at, c): (usize, char)| (c > '~' && is_unprintable(c)) || (c == '#' && starts_ci_command(&json, at));
+    if !json.char_indices().any(needs_escape) {
         return Ok(json);
     }
     let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        if needs_escape(c) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
+    for (at, c) in json.char_indices() {
+        if needs_escape((at, c)) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
     }
     Ok(escaped)
 }
@@ -28,6 +30,7 @@ pub fn to_json(value: &impl Serialize) -> serde_json::Result<String> {
 pub struct Document<'r> {
     schema_version: u32,
     models: Vec<Model<'r>>,
+    unchecked: Vec<Unchecked<'r>>,
     summary: Summary,
 }
 
@@ -35,6 +38,40 @@ pub struct Document<'r> {
 struct Model<'r> {
     path: &'r str,
     findings: Vec<Finding<'r>>,
+    suppressed: Vec<Suppressed<'r>>,
+    coverage: Vec<Coverage<'r>>,
+    loading_out_of_budget: bool,
+}
+
+#[derive(Serialize)]
+struct Suppressed<'r> {
+    by: &'r str,
+    reason: Option<&'r str>,
+    finding: Finding<'r>,
+}
+
+#[derive(Serialize)]
+struct Coverage<'r> {
+    signature: &'r str,
+    percent: usize,
+    nodes: usize,
+    analysed: usize,
+    stopped_by: Vec<Stop<'r>>,
+    out_of_budget: bool,
+}
+
+#[derive(Serialize)]
+struct Stop<'r> {
+    op: &'r str,
+    reason: &'r str,
+    nodes: usize,
+}
+
+#[derive(Serialize)]
+struct Unchecked<'r> {
+    path: &'r str,
+    reason: &'r str,
+    failed: bool,
 }
 
 #[derive(Serialize)]
@@ -105,18 +142,62 @@ struct Sizes<'r> {
 
 impl<'r> Document<'r> {
     pub fn new(report: &'r Report) -> Self {
-        let models = report
-            .models
-            .iter()
-            .map(|model| Model { path: &model.path, findings: model.findings.iter().map(Finding::new).collect() });
+        let unchecked = report.unchecked.iter().map(|place| Unchecked {
+            path: &place.path,
+            reason: &place.reason,
+            failed: place.failed,
+        });
         Self {
             schema_version: SCHEMA_VERSION,
-            models: models.collect(),
+            models: report.models.iter().map(Model::new).collect(),
+            unchecked: unchecked.collect(),
             summary: Summary {
                 errors: report.count(Severity::Error),
                 warnings: report.count(Severity::Warning),
                 notes: report.count(Severity::Note),
             },
+        }
+    }
+}
+
+impl<'r> Model<'r> {
+    fn new(model: &'r ModelReport) -> Self {
+        let suppressed = model.suppressed.iter().map(|(finding, suppression)| {
+            let (by, reason) = match suppression {
+                Suppression::Ignore { reason } => ("ignore", Some(reason.as_str())),
+                Suppression::Baseline => ("baseline", None),
+            };
+            Suppressed { by, reason, finding: Finding::new(finding) }
+        });
+        Self {
+            path: &model.path,
+            findings: model.findings.iter().map(Finding::new).collect(),
+            suppressed: suppressed.collect(),
+            coverage: model.coverage.signatures.iter().map(Coverage::new).collect(),
+            loading_out_of_budget: model.coverage.loading_out_of_budget,
+        }
+    }
+}
+
+impl<'r> Coverage<'r> {
+    fn new(of: &'r SignatureCoverage) -> Self {
+        let run = of.run.as_ref();
+        let stops = run.iter().flat_map(|run| &run.stopped_by).map(|(op, reason, nodes)| Stop {
+            op,
+            reason: match reason {
+                GapReason::UnsupportedOp => "unsupported-op",
+                GapReason::Undetermined => "undetermined",
+                GapReason::Structure => "structure",
+            },
+            nodes: *nodes,
+        });
+        Self {
+            signature: &of.signature,
+            percent: run.map_or(0, |run| run.percent()),
+            nodes: run.map_or(0, |run| run.nodes),
+            analysed: run.map_or(0, |run| run.analysed),
+            stopped_by: stops.collect(),
+            out_of_budget: run.is_some_and(|run| run.out_of_budget),
         }
     }
 }

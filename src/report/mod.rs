@@ -1,28 +1,118 @@
 //! The result of a check, and one renderer for each format.
 
+mod coverage;
+mod evidence;
+pub mod github;
 pub mod json;
+pub mod junit;
+pub mod rule_pages;
+pub mod sarif;
 pub mod style;
+mod summary;
 pub mod text;
 
-pub use json::{SCHEMA_VERSION, to_json};
+use std::path::{Path, PathBuf};
 
-use crate::rules::{Finding, Severity};
+pub use coverage::{ModelCoverage, SignatureCoverage};
+pub use json::{SCHEMA_VERSION, to_json};
+pub use summary::summary;
+
+use crate::format::source::Export;
+use crate::rules::{FilePlace, Finding, Severity};
 
 pub struct Report {
     pub models: Vec<ModelReport>,
+    pub unchecked: Vec<Unchecked>,
+    /// The mildest severity that fails the run.
+    pub fail_on: Option<Severity>,
 }
 
 pub struct ModelReport {
     pub path: String,
+    /// The file that stands for the model on disk: its `saved_model.pb`, or the archive that holds it.
+    file: PathBuf,
+    /// `None` in an archive.
+    folder: Option<PathBuf>,
     pub findings: Vec<Finding>,
+    pub suppressed: Vec<(Finding, Suppression)>,
+    pub coverage: ModelCoverage,
 }
 
+/// Why a finding does not count.
+pub enum Suppression {
+    Ignore { reason: String },
+    Baseline,
+}
+
+/// A place that is or may hold an export, and was not checked.
+pub struct Unchecked {
+    pub path: String,
+    /// The rest of a sentence that starts with the path.
+    pub reason: String,
+    /// The user asked for it, so the run is incomplete. Otherwise a search only came across it.
+    pub failed: bool,
+}
+
+/// Spells a path as a code host knows it: from the working directory, with `/`.
+pub type InCheckout<'a> = &'a dyn Fn(&Path) -> String;
+
 impl Report {
+    pub fn new(fail_on: Option<Severity>) -> Self {
+        Self { models: Vec::new(), unchecked: Vec::new(), fail_on }
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.models.iter().flat_map(|model| &model.findings)
     }
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn fails(&self) -> bool {
+        self.fail_on.is_some_and(|floor| self.findings().any(|finding| finding.severity >= floor))
+    }
+}
+
+impl ModelReport {
+    pub fn new(export: &Export, file_name: &str, findings: Vec<Finding>) -> Self {
+        let label = Path::new(export.label());
+        let archive = || label.ancestors().find(|path| path.is_file()).unwrap_or(label).to_owned();
+        Self {
+            path: export.label().into(),
+            file: export.path().map_or_else(archive, |folder| folder.join(file_name)),
+            folder: export.path().map(Into::into),
+            findings,
+            suppressed: Vec::new(),
+            coverage: ModelCoverage::default(),
+        }
+    }
+
+    /// The file to attach a finding to, with the line and column in it. A code host can show only one that exists.
+    fn place_of(&self, finding: &Finding) -> (PathBuf, Option<(usize, usize)>) {
+        let place = match &finding.file {
+            Some(FilePlace::Outside { path, line_and_column }) => Some((path.into(), *line_and_column)),
+            Some(FilePlace::InExport(name)) => self.folder.as_ref().map(|folder| (folder.join(name), None)),
+            None => None,
+        };
+        place.filter(|(file, _): &(PathBuf, _)| file.is_file()).unwrap_or_else(|| (self.file.clone(), None))
+    }
+}
+
+impl Unchecked {
+    pub fn skipped(path: String, reason: String) -> Self {
+        Self { path, reason, failed: false }
+    }
+
+    pub fn failed(path: String, reason: String) -> Self {
+        Self { path, reason, failed: true }
+    }
+
+    fn severity(&self) -> Severity {
+        if self.failed { Severity::Error } else { Severity::Warning }
+    }
+
+    fn sentence(&self) -> String {
+        format!("{} {}", self.path, self.reason)
     }
 }

@@ -1,5 +1,7 @@
 //! The colours of text output: `format!("{ERROR}text{ERROR:#}")`.
 
+use std::borrow::Cow;
+
 use anstyle::{AnsiColor, Style};
 
 use crate::rules::Severity;
@@ -18,4 +20,8 @@ pub fn of(severity: Severity) -> Style {
         Severity::Warning => WARNING,
         Severity::Note => NOTE,
     }
+}
+
+pub fn plain(text: &str) -> Cow<'_, str> {
+    if text.contains('\x1b') { anstream::adapter::strip_str(text).to_string().into() } else { text.into() }
 }

@@ -14,6 +14,9 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// The most severe first.
+    pub const ALL: [Self; 3] = [Self::Error, Self::Warning, Self::Note];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Note => "note",

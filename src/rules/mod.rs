@@ -27,6 +27,12 @@ pub struct Rule {
     pub check: Option<fn(&Context, &mut Vec<Finding>)>,
 }
 
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 /// Declares the rule modules, and lists the `RULE` of each.
 macro_rules! rules {
     ($($module:ident,)*) => {

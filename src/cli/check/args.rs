@@ -1,17 +1,29 @@
 //! The flags of `smlint check`.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::cli::config::{Config, FailOn, PathPattern};
+use crate::cli::explain::RuleName;
+use crate::cli::files::Anchor;
 use crate::cli::open::Tags;
-use crate::cli::output::Format;
 use crate::model::Release;
-use crate::rules::{Options, Severity};
+use crate::rules::{Options, Rule};
+
+const EXAMPLES: &str = "\
+Examples:
+  smlint check ./export                            One export
+  smlint check models/ --deep                      Every export below a folder, weights included
+  smlint check model.tar.gz --target 2.8           For the server that will load it
+  smlint check --format sarif -o smlint.sarif      For code scanning
+  smlint check --write-baseline baseline.json      Accept today's findings; then pass --baseline
+
+Exit status: 0 passed, 1 findings at or above --fail-on, 2 could not run.";
 
 /// Find what will stop an export from loading or answering
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// An export, its saved_model.pb, an archive, or a folder to search
     #[arg(value_name = "PATH", default_value = ".")]
@@ -28,6 +40,10 @@ pub struct Args {
     #[arg(long)]
     pub deep: bool,
 
+    /// Leave the weights unread, whatever the configuration says
+    #[arg(long, overrides_with = "deep")]
+    pub no_deep: bool,
+
     /// The TensorFlow or TF Serving release that will load the model [default: the newest]
     #[arg(long, value_name = "VERSION")]
     pub target: Option<Release>,
@@ -41,22 +57,46 @@ pub struct Args {
     pub deny_op: Vec<String>,
 
     #[command(flatten)]
+    pub selection: SelectionArgs,
+
+    #[command(flatten)]
     pub report: ReportArgs,
 }
 
-impl Args {
-    /// What the flags ask of the rules.
-    pub fn options(&self) -> Result<Options> {
-        Ok(Options {
-            tags: self.tags.tags.clone(),
-            signature: self.signature.clone(),
-            deep: self.deep,
-            show_progress: std::io::stderr().is_terminal(),
-            batch_sizes: self.batch_sizes.clone(),
-            target: self.target,
-            denied_ops: self.deny_op.clone(),
-        })
-    }
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionArgs {
+    /// Report only these rules
+    #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = RuleName, hide_possible_values = true)]
+    pub select: Option<Vec<&'static Rule>>,
+
+    /// Do not report these rules
+    #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = RuleName, hide_possible_values = true)]
+    pub ignore: Vec<&'static Rule>,
+
+    /// Do not search the paths that match
+    #[arg(long, value_name = "GLOB", value_parser = |glob: &str| PathPattern::new(glob, Anchor::working_directory()))]
+    pub exclude: Vec<PathPattern>,
+
+    /// Report only the findings that this file does not list
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+
+    /// Report every finding, whatever baseline is configured
+    #[arg(long, conflicts_with = "baseline")]
+    pub no_baseline: bool,
+
+    /// Write the findings to a baseline file, and accept them
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    pub write_baseline: Option<PathBuf>,
+
+    /// Read this configuration [default: the nearest smlint.toml or pyproject.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Read no configuration
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
 }
 
 #[derive(clap::Args)]
@@ -66,25 +106,64 @@ pub struct ReportArgs {
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
 
+    /// Write the report to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
     /// The mildest severity that gives exit status 1 [default: warning]
     #[arg(long, value_enum, value_name = "SEVERITY")]
     pub fail_on: Option<FailOn>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum FailOn {
-    Error,
+pub enum Format {
     #[default]
-    Warning,
-    Never,
+    Text,
+    Json,
+    Sarif,
+    Github,
+    Junit,
 }
 
-impl FailOn {
-    pub fn severity(self) -> Option<Severity> {
-        match self {
-            Self::Error => Some(Severity::Error),
-            Self::Warning => Some(Severity::Warning),
-            Self::Never => None,
+impl Args {
+    /// The configuration, with the flags laid over it.
+    pub fn config(&self) -> Result<Config> {
+        let selection = &self.selection;
+        let mut config = match &selection.config {
+            Some(file) => Config::read(file)?,
+            None if selection.no_config => Config::default(),
+            None => Config::find()?,
+        };
+        if selection.select.is_some() {
+            config.select.clone_from(&selection.select);
+            config.ignore.clear();
         }
+        if !self.batch_sizes.is_empty() {
+            config.batch_sizes.clone_from(&self.batch_sizes);
+        }
+        if selection.baseline.is_some() || selection.no_baseline {
+            config.baseline.clone_from(&selection.baseline);
+        }
+        config.ignore.extend(&selection.ignore);
+        config.exclude.extend_from_slice(&selection.exclude);
+        config.deny_ops.extend_from_slice(&self.deny_op);
+        config.tags = self.tags.tags.clone().or(config.tags);
+        config.target = self.target.or(config.target);
+        config.fail_on = self.report.fail_on.or(config.fail_on);
+        config.deep = (config.deep || self.deep) && !self.no_deep;
+        Ok(config)
+    }
+
+    /// What the user asks of the rules.
+    pub fn options(&self, config: &Config) -> Result<Options> {
+        Ok(Options {
+            tags: config.tags.clone(),
+            signature: self.signature.clone(),
+            deep: config.deep,
+            show_progress: false,
+            batch_sizes: config.batch_sizes.clone(),
+            target: config.target,
+            denied_ops: config.deny_ops.clone(),
+        })
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use archive::{ArchiveError, exports_in_archive, is_archive_name, search_archive};
+pub use archive::{Contents, is_archive_name, search_archive};
 pub use file::File;
 use tree::{Member, Tree};
 

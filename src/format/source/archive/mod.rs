@@ -50,13 +50,6 @@ pub fn is_archive_name(name: &str) -> bool {
     [".tar", ".tar.gz", ".tgz", ".zip"].iter().any(|ending| name.ends_with(ending))
 }
 
-/// The exports in an archive, provided that all of it could be searched.
-pub fn exports_in_archive(path: &Path) -> Result<Vec<Export>, ArchiveError> {
-    let contents = search_archive(path)?;
-    let first_error = contents.unreadable.into_iter().next();
-    first_error.map_or(Ok(contents.exports), Err)
-}
-
 /// Tells the kind of archive from its first bytes, whatever its name.
 pub fn search_archive(path: &Path) -> Result<Contents, ArchiveError> {
     let label = path.to_string_lossy().into_owned();

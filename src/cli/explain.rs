@@ -1,0 +1,78 @@
+//! `smlint explain`: the list of rules, or one rule's page.
+
+use std::ffi::OsStr;
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, TypedValueParser};
+
+use super::{Status, output};
+use crate::report::rule_pages;
+use crate::rules::{self, RULES, Rule, words};
+
+const EXAMPLES: &str = "\
+Examples:
+  smlint explain                  List the rules
+  smlint explain baked-batch      What one rule finds, and how to repair the export";
+
+/// List the rules, or explain one
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The rule's name, as in error[NAME]
+    #[arg(value_parser = RuleName, hide_possible_values = true)]
+    rule: Option<&'static Rule>,
+
+    /// How to write it
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+pub fn run(args: &Args) -> Result<Status> {
+    let mut rules = args.rule.map_or_else(|| RULES.to_vec(), |rule| vec![rule]);
+    rules.sort_by_key(|rule| rule.name);
+    output::print(&match (args.format, args.rule) {
+        (Format::Text, None) => rule_pages::list(&rules, output::terminal_width()),
+        (Format::Text, Some(rule)) => rule_pages::page(rule, output::terminal_width()),
+        (Format::Json, _) => rule_pages::json(&rules)?,
+        (Format::Markdown, None) => rule_pages::manual(&rules),
+        (Format::Markdown, Some(rule)) => rule_pages::markdown(rule),
+    })?;
+    Ok(Status::Success)
+}
+
+/// The rule of that name, or what to tell someone who mistyped it.
+pub fn find_rule(name: &str) -> Result<&'static Rule, String> {
+    rules::find(name).ok_or_else(|| match words::nearest(name, RULES.iter().map(|rule| rule.name)) {
+        Some(nearest) => format!("unknown rule `{name}`; did you mean `{nearest}`?"),
+        None => format!("unknown rule `{name}`; `smlint explain` lists the rules"),
+    })
+}
+
+/// Parses a rule's name in an argument, and offers the names to shell completion.
+#[derive(Clone)]
+pub struct RuleName;
+
+impl TypedValueParser for RuleName {
+    type Value = &'static Rule;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        name: &OsStr,
+    ) -> Result<Self::Value, clap::Error> {
+        (|name: &str| find_rule(name.trim())).parse_ref(command, arg, name)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(RULES.iter().map(|rule| PossibleValue::new(rule.name))))
+    }
+}

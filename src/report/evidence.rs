@@ -1,0 +1,162 @@
+//! The labelled lines under a finding's message, which every format but JSON shows.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::style::{ERROR, FAINT, LABEL, WARNING};
+use crate::rules::{FilePlace, Finding, Location, PathStep, Role, words};
+use crate::text::{escape, pad, wrap};
+
+/// A longer label or node name does not widen its column for the others.
+const MAX_LABEL_WIDTH: usize = 16;
+const MAX_NODE_WIDTH: usize = 56;
+/// However narrow the terminal, text gets this many columns.
+const MIN_TEXT_WIDTH: usize = 24;
+const MAX_CALLS_SHOWN: usize = 6;
+
+/// Escaped, coloured and indented, with a newline after each line.
+pub fn render(finding: &Finding, width: Option<usize>) -> String {
+    let rows = rows(finding);
+    let labels = rows.iter().map(|(label, _)| escape(label).width()).filter(|&width| width <= MAX_LABEL_WIDTH);
+    let label_width = labels.max().unwrap_or(0).max("help".len());
+    let room = width.map_or(usize::MAX, |width| width.saturating_sub(label_width + 4).max(MIN_TEXT_WIDTH));
+    let labelled = |label: &str, lines: &[&str]| {
+        let text = lines.join(&format!("\n{}", " ".repeat(label_width + 4)));
+        format!("  {LABEL}{}{LABEL:#}  {text}\n", pad(&escape(label), label_width))
+    };
+    let mut out = String::new();
+    for (label, text) in &rows {
+        out += &labelled(label, &wrap(&escape(text), room));
+    }
+    if !finding.path.is_empty() {
+        out += &labelled("path", &trace(&finding.path, room).iter().map(String::as_str).collect::<Vec<_>>());
+    }
+    if !finding.help.is_empty() {
+        out += &labelled("help", &wrap(&escape(&finding.help), room));
+    }
+    out
+}
+
+/// The rule's own lines, then the place, as far as the message has not given it.
+fn rows(finding: &Finding) -> Vec<(&str, String)> {
+    let mut rows: Vec<_> = finding.details.iter().map(|(label, text)| (label.as_str(), text.clone())).collect();
+    let is_new =
+        |name: &str| !finding.message.contains(name) && !finding.details.iter().any(|(_, text)| text.contains(name));
+    if let Some(signature) = finding.signature.as_ref().filter(|name| is_new(name)) {
+        rows.push(("signature", signature.clone()));
+    }
+    match &finding.file {
+        Some(FilePlace::Outside { path, line_and_column: Some((line, column)) }) => {
+            rows.push(("file", format!("{path}:{line}:{column}")));
+        }
+        Some(FilePlace::InExport(path) | FilePlace::Outside { path, .. }) if is_new(path) => {
+            rows.push(("file", path.clone()));
+        }
+        _ => {}
+    }
+    if let Some(location) = &finding.location {
+        rows.push(("node", describe(location)));
+        if !location.call_chain.is_empty() {
+            rows.push(("via", call_chain(&location.call_chain)));
+        }
+    }
+    rows
+}
+
+/// `dense/MatMul (MatMul) in function call_12`.
+pub fn describe(location: &Location) -> String {
+    let function = location.function.as_ref().map(|name| format!(" in function {name}"));
+    format!("{} ({}){}", location.node, location.op, function.unwrap_or_default())
+}
+
+fn call_chain(calls: &[String]) -> String {
+    const END: usize = MAX_CALLS_SHOWN / 2;
+    match calls.len().saturating_sub(MAX_CALLS_SHOWN) {
+        0 | 1 => calls.join(" > "),
+        left_out => format!("{} > {left_out} more > {}", calls[..END].join(" > "), calls[END + left_out..].join(" > ")),
+    }
+}
+
+/// One line a step: the node, its op, and the shape that leaves it.
+fn trace(steps: &[PathStep], room: usize) -> Vec<String> {
+    let widest = |cell: fn(&PathStep) -> &str| steps.iter().map(|step| escape(cell(step)).width()).max().unwrap_or(0);
+    let op_width = widest(|step| &step.location.op).min(MAX_NODE_WIDTH);
+    let outcome_width = steps.iter().map(|step| outcome(step).width()).max().unwrap_or(0);
+    let node_room = room.saturating_sub(op_width + outcome_width + 4).max(MIN_TEXT_WIDTH);
+    let node_width = widest(|step| &step.location.node).min(node_room).min(MAX_NODE_WIDTH);
+    let mut lines = Vec::new();
+    for step in steps {
+        if step.skipped_before > 0 {
+            lines.push(format!("{FAINT}... {}{FAINT:#}", words::count(step.skipped_before, "more node")));
+        }
+        let colour = match step.role {
+            Role::Origin => WARNING,
+            Role::Failure => ERROR,
+            _ => anstyle::Style::new(),
+        };
+        let node = pad(&keep_end(&escape(&step.location.node), node_room), node_width);
+        let op = pad(&escape(&step.location.op), op_width);
+        lines.push(format!("{node}  {FAINT}{op}{FAINT:#}  {colour}{}{colour:#}", outcome(step)));
+    }
+    lines
+}
+
+pub fn outcome(step: &PathStep) -> String {
+    let shape = escape(&step.shape);
+    match step.role {
+        Role::Origin => format!("{shape} <- fixed here").trim_start().into(),
+        Role::Failure if shape.is_empty() => "fails".into(),
+        Role::Failure => format!("{shape} <- fails"),
+        Role::Input | Role::Step | Role::Output => shape.into(),
+    }
+}
+
+/// Drops a name's outer scopes until it fits.
+fn keep_end(name: &str, width: usize) -> String {
+    if name.len() <= width {
+        return name.into();
+    }
+    let mut slashes = name.match_indices('/').map(|(at, _)| at);
+    let start = slashes.find(|at| name.len() - at + "...".len() <= width).or(name.rfind('/'));
+    start.map_or_else(|| name.into(), |start| format!("...{}", &name[start..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::style::plain;
+    use crate::rules::unreadable_model::RULE;
+
+    fn step(node: &str, op: &str, shape: &str, role: Role, skipped_before: usize) -> PathStep {
+        let location = Location { node: node.into(), op: op.into(), function: None, call_chain: Vec::new() };
+        PathStep { location, shape: shape.into(), role, skipped_before }
+    }
+
+    #[test]
+    fn lines_are_aligned_and_fit_the_terminal() {
+        let call_chain = (1..=9).map(|call| format!("c{call}")).collect();
+        let location =
+            Location { node: "Reshape_7".into(), op: "Reshape".into(), function: Some("f".into()), call_chain };
+        let mut finding = Finding::new(&RULE, "it only works with 8")
+            .detail("batch 2", "fails at Reshape_7: the values do not fit the shape that was asked for")
+            .at(location)
+            .help("export again");
+        finding.path = vec![
+            step("ids", "Placeholder", "(batch, 5)", Role::Input, 0),
+            step("model/encoder/layer_0/attention/concat", "ConcatV2", "(8, 5)", Role::Origin, 3),
+            step("Reshape_7", "Reshape", "", Role::Failure, 0),
+        ];
+        assert_eq!(
+            plain(&render(&finding, Some(72))),
+            "  batch 2  fails at Reshape_7: the values do not fit the shape that was
+           asked for
+  node     Reshape_7 (Reshape) in function f
+  via      c1 > c2 > c3 > 3 more > c7 > c8 > c9
+  path     ids                         Placeholder  (batch, 5)
+           ... 3 more nodes
+           .../attention/concat        ConcatV2     (8, 5) <- fixed here
+           Reshape_7                   Reshape      fails
+  help     export again
+"
+        );
+    }
+}
