@@ -135,6 +135,7 @@ fn locate(op: &Op) -> Outcome {
     let is_set = |elem: &Elem| match *elem {
         Elem::Float(number) => Some(number != 0.0),
         Elem::Int(number) => op.decide(Test::NotEqual(number, Dim::ZERO)),
+        Elem::Ratio(..) => None,
     };
     let truths: Option<Vec<_>> = input.elems().and_then(|elems| elems.iter().map(is_set).collect());
     let Some((truths, sizes)) = truths.zip(input.shape.sizes()) else {
