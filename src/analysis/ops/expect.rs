@@ -1,7 +1,8 @@
 //! Requirements that many kernels place on their inputs.
 
+use super::array::gather::require_within;
+use super::elements::{described_shape, ends};
 use super::prelude::*;
-use crate::analysis::Marks;
 
 /// A tensor is followed into at most this many parts, so that the work stays small.
 pub const MAX_PARTS: i64 = 1024;
@@ -42,12 +43,13 @@ pub fn after_prefix<'d>(op: &Op, dims: &'d [Dim], prefix: &[Dim], message: impl 
     Ok(rest)
 }
 
-/// The shape that the elements of an input spell.
+/// The shape that the elements of an input spell, of unknown rank where their number is not known.
 pub fn spelled_shape(op: &Op, index: usize) -> Outcome<Shape> {
-    let size = |size| op.require(Test::AtMost(Dim::ZERO, size), || format!("Dimension {size} must be >= 0"));
-    let Some(sizes) = op.input(index).as_dims() else { return Ok(Shape::UNKNOWN) };
-    sizes.iter().copied().try_for_each(size)?;
-    Ok(sizes.into())
+    if op.shape(index).element_count().known().is_some() {
+        described_shape(op, op.input(index))
+    } else {
+        Ok(Shape::UNKNOWN)
+    }
 }
 
 /// The same where -1 leaves a size open, or as a scalar the rank.
@@ -76,42 +78,15 @@ pub fn index_below(op: &Op, index: Dim, limit: Dim, message: impl Fn() -> String
 /// Requires every element of an input to be in `0..limit`. `message` gets a flat position and its element.
 pub fn all_below(op: &Op, input: usize, limit: Dim, message: impl Fn(usize, Dim) -> String) -> Outcome {
     let indices = op.input(input);
-    let Some(elems) = indices.elems() else {
-        // Indices that do not come from data are mostly a count along an axis, as positions are.
-        if !indices.marks.has(Marks::DATA) {
-            for &size in indices.shape.dims().into_iter().flatten().filter(|size| size.is_symbolic()) {
-                op.decide(Test::AtMost(size, limit));
-            }
-        }
-        return Ok(());
-    };
-    // Against a symbolic limit only the greatest number is worth a condition.
-    let greatest = limit.is_symbolic().then(|| elems.iter().filter_map(|elem| elem.int()).max()).flatten();
-    let is_implied = |index: Dim| index.known().zip(greatest).is_some_and(|(index, top)| (0..top).contains(&index));
-    let mut checked = elems.iter().map(|elem| elem.dim()).enumerate().filter(|&(_, index)| !is_implied(index));
-    checked.try_for_each(|(at, index)| index_below(op, index, limit, || message(at, index)))
-}
-
-/// Where a flat position lies in a tensor with these sizes.
-pub fn coordinates(sizes: &[usize], flat: usize) -> impl Iterator<Item = usize> {
-    (0..sizes.len()).map(move |axis| flat / sizes[axis + 1..].iter().product::<usize>().max(1) % sizes[axis].max(1))
-}
-
-/// The same as `[1,0]`, and nothing for a scalar.
-pub fn position(shape: &Shape, flat: usize) -> String {
-    match shape.sizes().unwrap_or_default() {
-        sizes if sizes.is_empty() => String::new(),
-        sizes => coordinates(&sizes, flat).map(|at| Dim::Known(at as i64)).collect::<Shape>().bracketed(),
+    match indices.elems() {
+        Some(elems) => require_within(op, elems.iter().map(|elem| elem.dim()).enumerate(), limit, message),
+        None => require_within(op, indices.span().into_iter().flatten().map(|end| (0, end)), limit, message),
     }
 }
 
 /// One more than the greatest element of an input, or 0 when it has none.
 pub fn extent(indices: &Value) -> Dim {
-    match indices.elems() {
-        Some(elems) => elems.iter().fold(Dim::ZERO, |extent, elem| extent.max(elem.dim() + 1)),
-        None if indices.shape.element_count() == Dim::ZERO => Dim::ZERO,
-        None => Dim::Unknown,
-    }
+    ends(indices).map_or(indices.shape.element_count() * Dim::Unknown, |[_, greatest]| (greatest + 1).max(0))
 }
 
 /// The leading sizes, if the rank is known, and the last `N` of an input that must have as many.

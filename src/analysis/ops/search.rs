@@ -3,6 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::elements::{describe_place, generate};
 use super::expect::{self, stacked};
 use super::prelude::*;
 use super::strings::found_in;
@@ -134,17 +135,16 @@ fn locate(op: &Op) -> Outcome {
     }
     let is_set = |elem: &Elem| match *elem {
         Elem::Float(number) => Some(number != 0.0),
-        Elem::Int(number) => op.decide(Test::NotEqual(number, Dim::ZERO)),
-        Elem::Ratio(..) => None,
+        _ => op.decide(Test::NotEqual(elem.dim(), Dim::ZERO)),
     };
     let truths: Option<Vec<_>> = input.elems().and_then(|elems| elems.iter().map(is_set).collect());
     let Some((truths, sizes)) = truths.zip(input.shape.sizes()) else {
         return op.emit([found_in(input.shape.element_count()), size_of(dims)]);
     };
     let found: Vec<_> = (0..truths.len()).filter(|&flat| truths[flat]).collect();
-    let held = if op.may_hold(found.len() * dims.len(), false) { &found[..] } else { &[] };
-    let elems = held.iter().flat_map(|&flat| expect::coordinates(&sizes, flat)).map(|at| Elem::from(at as i64));
-    op.emit(Value::with_elems([size_of(&found), size_of(dims)], elems))
+    let stride = |axis: usize| sizes[axis + 1..].iter().product::<usize>();
+    let coordinate = |at: &[usize]| Elem::from((found[at[0]] / stride(at[1]) % sizes[at[1]]) as i64);
+    op.emit(generate(op, [size_of(&found), size_of(dims)], coordinate))
 }
 
 fn list_diff(op: &Op) -> Outcome {
@@ -182,7 +182,10 @@ fn partition(op: &Op) -> Outcome {
     })?;
     let parts = Some(op.int("num_partitions")?).filter(|&parts| parts <= expect::MAX_PARTS).or_unknown()?;
     expect::all_below(op, 1, parts.into(), |at, id| {
-        format!("partitions{} = {id} is not in [0, {parts})", expect::position(op.shape(1), at))
+        format!(
+            "partitions{} = {id} is not in [0, {parts})",
+            describe_place(op.shape(1).dims().unwrap_or_default(), at)
+        )
     })?;
     let Some(ids) = op.input(1).as_ints() else {
         let count = op.shape(1).element_count();

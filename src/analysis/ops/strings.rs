@@ -58,7 +58,7 @@ fn joined_text<'t>(parts: impl Iterator<Item = Option<&'t str>>, separator: &str
 }
 
 /// The text that results from joining inputs of one string each.
-pub(super) fn joined_inputs(op: &Op, separator: &str) -> Content {
+pub fn joined_inputs(op: &Op, separator: &str) -> Content {
     let parts = op.inputs.iter().map(|input| match &input.content {
         Content::Text(text) => Some(&**text),
         _ => None,

@@ -1,5 +1,8 @@
 //! Reads, writes and updates of resource variables and of TF1's reference variables.
 
+use super::array::gather::{self, check_indices, gather_nd};
+use super::array::scatter::check_shapes;
+use super::array::slice::check_assignment;
 use super::expect::{self, stacked};
 use super::prelude::*;
 use crate::analysis::Content;
@@ -15,7 +18,8 @@ pub fn kernel(op: &str) -> Option<Kernel> {
         "VariableShape" => |op| op.emit(Value::vector(op.read(0).shape.dims().or_unknown()?)),
         "TemporaryVariable" => |op| op.emit(op.shape_attr("shape")?),
         "DestroyTemporaryVariable" => |op| op.emit(op.shape(0).clone()),
-        "ResourceGather" => gather,
+        "ResourceGather" => gather_rows,
+        "ResourceGatherNd" => gather_slices,
         _ => return update_kernel(op.strip_prefix("Resource").unwrap_or(op)),
     })
 }
@@ -26,6 +30,8 @@ fn update_kernel(op: &str) -> Option<Kernel> {
         "ScatterUpdate" | "ScatterAdd" | "ScatterSub" | "ScatterMul" | "ScatterDiv" | "ScatterMin" | "ScatterMax" => {
             scatter
         }
+        "ScatterNdUpdate" | "ScatterNdAdd" | "ScatterNdSub" | "ScatterNdMin" | "ScatterNdMax" => scatter_slices,
+        "StridedSliceAssign" => assign_slice,
         _ if op.starts_with("Apply") || op.starts_with("SparseApply") => apply_optimizer,
         _ => return None,
     })
@@ -100,25 +106,33 @@ fn is_initialized(op: &Op) -> Outcome {
     op.emit(Value::scalar(op.is_set(0).filter(|&is_set| is_set)))
 }
 
-fn require_rows(op: &Op, rows: Dim) -> Outcome {
-    expect::all_below(op, 1, rows, |at, index| {
-        format!("indices{} = {index} is not in [0, {rows})", expect::position(op.shape(1), at))
-    })
-}
-
-fn gather(op: &Op) -> Outcome {
-    let params = op.read(0).shape;
-    let (params, indices) = (params.dims().or_unknown()?, op.shape(1).dims());
+fn gather_rows(op: &Op) -> Outcome {
+    let (params, indices) = (op.read(0), op.input(1));
     let batch = usize::try_from(op.int("batch_dims")?).ok().or_unknown()?;
-    let Some((outer, [rows, inner @ ..])) = params.split_at_checked(batch) else {
+    if batch == 0 {
+        return op.emit(Value { marks: params.marks, ..gather::gather(op, &params, indices, 0, 0)? });
+    }
+    // Unlike `GatherV2`, this kernel neither compares the batch axes nor checks an index against its own row.
+    let Some((outer, [_, inner @ ..])) = params.shape.dims().or_unknown()?.split_at_checked(batch) else {
         return fail(format!("params must have more than {batch} (batch_dims) dimensions"));
     };
-    // With batch axes the kernel checks only the index into all the batches' rows together.
-    if batch == 0 {
-        require_rows(op, *rows)?;
-    }
-    let picked = indices.and_then(|indices| indices.get(batch..)).or_unknown()?;
+    let picked = op.dims(1)?.get(batch..).or_unknown()?;
     op.emit(outer.iter().chain(picked).chain(inner).copied().collect::<Shape>())
+}
+
+fn gather_slices(op: &Op) -> Outcome {
+    let params = op.read(0);
+    op.emit(Value { marks: params.marks, ..gather_nd(op, &params, op.input(1))? })
+}
+
+fn scatter_slices(op: &Op) -> Outcome {
+    check_shapes(op, &op.update(0).shape, op.input(1), op.shape(2))?;
+    op.emit(op.input(0).clone())
+}
+
+fn assign_slice(op: &Op) -> Outcome {
+    check_assignment(op, &op.update(0).shape)?;
+    op.emit(op.input(0).clone())
 }
 
 fn scatter(op: &Op) -> Outcome {
@@ -149,7 +163,7 @@ fn scatter(op: &Op) -> Outcome {
             })?;
         }
     }
-    require_rows(op, params.dim(0))?;
+    check_indices(op, op.input(1), params.dim(0))?;
     op.emit(op.input(0).clone())
 }
 

@@ -6,7 +6,7 @@ mod make;
 mod pad;
 mod reorder;
 mod reshape;
-mod scatter;
+pub(super) mod scatter;
 pub(super) mod slice;
 
 use super::prelude::*;

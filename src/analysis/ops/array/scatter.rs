@@ -30,7 +30,7 @@ fn scatter_into_copy(op: &Op, combine: Binary) -> Outcome {
     op.emit(scatter(op, op.shape(0).clone(), old, op.input(1), op.input(2), combine)?)
 }
 
-fn check_shapes(op: &Op, target: &Shape, indices: &Value, updates: &Shape) -> Outcome {
+pub fn check_shapes(op: &Op, target: &Shape, indices: &Value, updates: &Shape) -> Outcome {
     for (name, shape) in [("Indices", &indices.shape), ("Updates", updates)] {
         if shape.rank() == Some(0) {
             return fail(format!("{name} shape must have rank at least one. Found:[]"));
@@ -47,9 +47,9 @@ fn check_shapes(op: &Op, target: &Shape, indices: &Value, updates: &Shape) -> Ou
     {
         return fail("Indices and updates specified for empty output shape");
     }
-    let is_plain = op.node.op() == "ScatterNd";
-    // This kernel alone reads a vector of indices as one index for each row.
-    if outer.is_empty() && op.node.op() == "ScatterNdNonAliasingAdd" {
+    let is_plain = op.node.op().contains("ScatterNd");
+    // The kernels that update in place read a vector of indices as one index for each row.
+    if outer.is_empty() && is_plain && op.node.op() != "ScatterNd" {
         return Ok(());
     }
     let inner = expect::after_prefix(op, given, outer, || {

@@ -4,6 +4,7 @@ use super::number::{self, Binary, fit};
 use crate::analysis::Content;
 use crate::analysis::ops::elements::{generate, is_occupied, nth, repeated_at};
 use crate::analysis::ops::prelude::*;
+use crate::analysis::ops::strings::joined_inputs;
 use crate::analysis::value::MAX_INTEGER_ELEMENTS;
 use crate::model::DType;
 
@@ -49,7 +50,7 @@ fn binary_kernel(op: &str) -> Option<Kernel> {
         "Sub" => |op| shifting(op, number::subtract),
         "Mul" => |op| arithmetic(op, number::multiply),
         "Maximum" => |op| arithmetic(op, number::maximum),
-        "Minimum" => |op| arithmetic(op, number::minimum),
+        "Minimum" => minimum,
         "SquaredDifference" => |op| arithmetic(op, number::squared_difference),
         "Div" | "RealDiv" => |op| division(op, number::divide),
         "DivNoNan" => |op| arithmetic(op, number::divide_or_zero),
@@ -157,8 +158,22 @@ fn arithmetic(op: &Op, function: Binary) -> Outcome {
     binary(op, |dtype, a, b| fit(dtype, function(op, dtype, a, b)))
 }
 
+/// `min(n, max(n, x))` is `n` whatever `x` is. It is how a ragged tensor comes by its number of rows.
+fn minimum(op: &Op) -> Outcome {
+    let other = op.node.input_node(1).filter(|other| other.op() == "Maximum" && op.shape(1).rank() == Some(0));
+    match (op.node.inputs().first(), other) {
+        (Some(bound), Some(other)) if other.inputs().contains(bound) && operand_type(op).is_integer() => {
+            op.emit(op.input(0).clone())
+        }
+        _ => arithmetic(op, number::minimum),
+    }
+}
+
 /// Adding one number to a range of positions, or taking it away, moves both ends.
 fn shifting(op: &Op, function: Binary) -> Outcome {
+    if matches!(op.input(0).content, Content::Text(_)) {
+        return op.emit(Value::new(broadcast(op)?, joined_inputs(op, "")));
+    }
     let Some(ends) = op.input(0).span() else { return arithmetic(op, function) };
     let (dtype, amount) = (operand_type(op), op.input(1).only_elem());
     let moved = ends.map(|end| function(op, dtype, end.into(), amount));
