@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod crc;
+pub mod mlir;
 pub mod model_file;
 pub mod proto;
 pub mod side_files;

@@ -1,0 +1,331 @@
+//! MLIR bytecode, as far as the shapes in a serialized StableHLO module need it.
+//!
+//! Such a module is written in the versioned dialect, VHLO, whose encodings never change.
+//! Whatever is damaged or of another kind reads as `None`.
+
+const MAGIC: &[u8] = b"ML\xefR";
+const NEWEST_VERSION: u64 = 6;
+const MAX_NESTING: usize = 32;
+
+/// The sections of a file.
+const STRINGS: usize = 0;
+const DIALECTS: usize = 1;
+const ENTRIES: usize = 2;
+const ENTRY_SIZES: usize = 3;
+const IR: usize = 4;
+const PROPERTIES: usize = 8;
+
+/// The bits that say which parts an operation has.
+const HAS_ATTRIBUTES: u8 = 1;
+const HAS_RESULTS: u8 = 2;
+const HAS_OPERANDS: u8 = 4;
+const HAS_SUCCESSORS: u8 = 8;
+const HAS_REGIONS: u8 = 16;
+const HAS_USE_ORDERS: u8 = 32;
+const HAS_PROPERTIES: u8 = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn byte(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
+    }
+
+    fn bytes(&mut self, count: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..count)
+    }
+
+    /// The trailing zeros of the first byte count the bytes that follow it.
+    fn number(&mut self) -> Option<u64> {
+        let first = self.byte()?;
+        let more = first.trailing_zeros();
+        let rest = self.bytes(more as usize)?.iter().rfold(0, |rest, &byte| rest << 8 | u64::from(byte));
+        Some(if first == 0 { rest } else { (rest << 8 | u64::from(first)) >> (more + 1) })
+    }
+
+    fn signed(&mut self) -> Option<i64> {
+        self.number().map(|bits| (bits >> 1) as i64 ^ -((bits & 1) as i64))
+    }
+
+    fn index(&mut self) -> Option<usize> {
+        self.number()?.try_into().ok()
+    }
+
+    fn flagged(&mut self) -> Option<(usize, bool)> {
+        self.index().map(|bits| (bits >> 1, bits & 1 == 1))
+    }
+
+    fn blob(&mut self) -> Option<&'a [u8]> {
+        let length = self.index()?;
+        self.bytes(length)
+    }
+
+    fn indices(&mut self, count: usize) -> Option<Indices<'a>> {
+        let mut start = *self;
+        (0..count).try_for_each(|_| self.number().map(drop))?;
+        start.bytes(start.0.len() - self.0.len()).map(|bytes| Indices(Reader(bytes)))
+    }
+
+    fn counted_indices(&mut self) -> Option<Indices<'a>> {
+        let count = self.index()?;
+        self.indices(count)
+    }
+
+    /// `end` is the file's length, from which the padding of an aligned section follows.
+    fn section(&mut self, end: usize) -> Option<(usize, Self)> {
+        let (id, length) = (self.byte()?, self.index()?);
+        if id & 0x80 != 0 {
+            let alignment = self.index()?;
+            let position = end.checked_sub(self.0.len())?;
+            self.bytes(position.checked_next_multiple_of(alignment)? - position)?;
+        }
+        Some((usize::from(id & 0x7f), Self(self.bytes(length)?)))
+    }
+
+    fn skip_use_orders(&mut self, values: usize) -> Option<()> {
+        for _ in 0..if values > 1 { self.index()? } else { 1 } {
+            self.indices(usize::from(values > 1))?;
+            let (count, _) = self.flagged()?;
+            self.indices(count)?;
+        }
+        Some(())
+    }
+}
+
+/// Positions in one of the module's tables, or among a function's values.
+#[derive(Clone, Copy, Default)]
+pub struct Indices<'a>(Reader<'a>);
+
+impl Iterator for Indices<'_> {
+    type Item = usize;
+    fn next(&mut self) -> Option<usize> {
+        self.0.index()
+    }
+}
+
+pub struct Operation<'a> {
+    /// With the version, as in `add_v1`.
+    pub name: &'a str,
+    /// The type of each result.
+    pub results: Indices<'a>,
+    /// A function numbers its arguments, and then the results of its operations.
+    pub operands: Indices<'a>,
+    properties: Option<usize>,
+    dictionary: Option<usize>,
+    /// The first region, where it is isolated from its surroundings.
+    body: Option<Reader<'a>>,
+}
+
+pub struct Block<'a> {
+    /// The type of each argument.
+    pub arguments: Vec<usize>,
+    pub operations: Vec<Operation<'a>>,
+}
+
+pub enum Attribute<'a> {
+    Integer(i64),
+    /// A comparison's direction: `==`, `!=`, `>=`, `>`, `<=` and `<` are 0 to 5.
+    Direction(u64),
+    Text(&'a str),
+    /// The index of a type, and the bytes of every element or of one for all.
+    Tensor(usize, &'a [u8]),
+}
+
+pub struct TensorType {
+    /// Negative where the size is dynamic.
+    pub sizes: Vec<i64>,
+    /// The bytes of an element, where that is a signed integer of 32 or 64 bits.
+    pub integer_width: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Module<'a> {
+    version: u64,
+    strings: Vec<&'a str>,
+    operation_names: Vec<&'a str>,
+    /// Each with the name of the dialect that encoded it.
+    attributes: Vec<(&'a str, Reader<'a>)>,
+    types: Vec<(&'a str, Reader<'a>)>,
+    properties: Vec<Reader<'a>>,
+    ir: Reader<'a>,
+}
+
+impl<'a> Module<'a> {
+    pub fn read(file: &'a [u8]) -> Option<Self> {
+        let mut reader = Reader(file.strip_prefix(MAGIC)?);
+        let version = reader.number().filter(|&version| version <= NEWEST_VERSION)?;
+        // The producer's name.
+        while reader.byte()? != 0 {}
+        let mut sections = [Reader::default(); PROPERTIES + 1];
+        while !reader.0.is_empty() {
+            let (id, content) = reader.section(file.len())?;
+            *sections.get_mut(id)? = content;
+        }
+        let strings = read_strings(sections[STRINGS])?;
+        let mut module = Self { version, strings, ir: sections[IR], ..Self::default() };
+        let dialects = module.read_dialects(sections[DIALECTS])?;
+        module.read_entries(&dialects, sections[ENTRY_SIZES], sections[ENTRIES])?;
+        let mut properties = sections[PROPERTIES];
+        let count = properties.index().unwrap_or(0);
+        module.properties = (0..count).map(|_| properties.blob().map(Reader)).collect::<Option<_>>()?;
+        Some(module)
+    }
+
+    /// Reads the names of operations, and gives those of the dialects.
+    fn read_dialects(&mut self, mut reader: Reader<'a>) -> Option<Vec<&'a str>> {
+        let mut dialects = Vec::new();
+        for _ in 0..reader.index()? {
+            let (name, has_version) = if self.version >= 1 { reader.flagged()? } else { (reader.index()?, false) };
+            dialects.push(*self.strings.get(name)?);
+            if has_version {
+                reader.section(0)?;
+            }
+        }
+        reader.indices(usize::from(self.version >= 4))?;
+        while let Some(_dialect) = reader.index() {
+            for name in reader.counted_indices()? {
+                self.operation_names.push(self.strings.get(name >> u8::from(self.version >= 5))?);
+            }
+        }
+        Some(dialects)
+    }
+
+    fn read_entries(&mut self, dialects: &[&'a str], mut sizes: Reader<'a>, mut entries: Reader<'a>) -> Option<()> {
+        let (attribute_count, _type_count) = (sizes.index()?, sizes.index()?);
+        while let Some(dialect) = sizes.index() {
+            for _ in 0..sizes.index()? {
+                let (size, is_binary) = sizes.flagged()?;
+                let table = if self.attributes.len() < attribute_count { &mut self.attributes } else { &mut self.types };
+                table.push((if is_binary { dialects.get(dialect)? } else { "" }, Reader(entries.bytes(size)?)));
+            }
+        }
+        Some(())
+    }
+
+    /// Each function, with its name.
+    pub fn functions(&self) -> Option<Vec<(&'a str, Operation<'a>)>> {
+        let top = self.block(&mut { self.ir }, 0)?;
+        let functions = self.body(top.operations.first()?)?.operations.into_iter();
+        let named = functions.filter_map(|function| Some((self.texts(&function).next()?, function)));
+        Some(named.collect())
+    }
+
+    /// The one block of a function, whose own operations are read only now.
+    pub fn body(&self, operation: &Operation<'a>) -> Option<Block<'a>> {
+        let mut reader = operation.body?;
+        let (blocks, _values) = (reader.index()?, reader.index()?);
+        self.block(&mut reader, 0).filter(|_| blocks == 1)
+    }
+
+    fn block(&self, reader: &mut Reader<'a>, depth: usize) -> Option<Block<'a>> {
+        let (count, has_arguments) = reader.flagged()?;
+        let mut arguments = Vec::new();
+        if has_arguments {
+            for _ in 0..reader.index()? {
+                let (kind, has_location) = if self.version >= 4 { reader.flagged()? } else { (reader.index()?, true) };
+                reader.indices(usize::from(has_location))?;
+                arguments.push(kind);
+            }
+            if self.version >= 3 && reader.byte()? != 0 {
+                reader.skip_use_orders(arguments.len())?;
+            }
+        }
+        let operations = (0..count).map(|_| self.operation(reader, depth)).collect::<Option<_>>()?;
+        Some(Block { arguments, operations })
+    }
+
+    fn operation(&self, reader: &mut Reader<'a>, depth: usize) -> Option<Operation<'a>> {
+        let (name, parts, _location) = (self.operation_names.get(reader.index()?)?, reader.byte()?, reader.index()?);
+        let mut index = |part| if parts & part == 0 { Some(None) } else { reader.index().map(Some) };
+        let (dictionary, properties) = (index(HAS_ATTRIBUTES)?, index(HAS_PROPERTIES)?);
+        let mut list = |part| if parts & part == 0 { Some(Indices::default()) } else { reader.counted_indices() };
+        let (results, operands, _) = (list(HAS_RESULTS)?, list(HAS_OPERANDS)?, list(HAS_SUCCESSORS)?);
+        if parts & HAS_USE_ORDERS != 0 {
+            reader.skip_use_orders(results.count())?;
+        }
+        let body = if parts & HAS_REGIONS == 0 { None } else { self.pass_regions(reader, depth)? };
+        Some(Operation { name, results, operands, properties, dictionary, body })
+    }
+
+    /// Gives the start of the regions, if they are isolated.
+    fn pass_regions(&self, reader: &mut Reader<'a>, depth: usize) -> Option<Option<Reader<'a>>> {
+        let (count, is_isolated) = reader.flagged().filter(|_| depth < MAX_NESTING)?;
+        if is_isolated && self.version >= 2 {
+            return Some(Some(reader.section(0)?.1));
+        }
+        let start = *reader;
+        for _ in 0..count {
+            let blocks = reader.index()?;
+            reader.indices(usize::from(blocks > 0))?;
+            (0..blocks).try_for_each(|_| self.block(reader, depth + 1).map(drop))?;
+        }
+        Some(is_isolated.then_some(start))
+    }
+
+    /// The attributes of the kinds that are read. The operation's own come in the order of their names.
+    pub fn attributes<'s>(&'s self, operation: &Operation<'a>) -> impl Iterator<Item = Attribute<'a>> + use<'a, 's> {
+        const BUILTIN_DICTIONARY: u64 = 1;
+        const MAX_ATTRIBUTES: usize = 64;
+        let properties = operation.properties.and_then(|index| self.properties.get(index)).copied();
+        let pairs = operation.dictionary.and_then(|index| {
+            let (dialect, mut reader) = *self.attributes.get(index)?;
+            ((dialect, reader.number()?) == ("builtin", BUILTIN_DICTIONARY)).then_some(Indices(reader))
+        });
+        // A count comes first, and a name before each value.
+        let values = pairs.unwrap_or_default().skip(2).step_by(2);
+        let indices = Indices(properties.unwrap_or_default()).chain(values).take(MAX_ATTRIBUTES);
+        indices.filter_map(|index| self.attribute(index))
+    }
+
+    pub fn texts<'s>(&'s self, operation: &Operation<'a>) -> impl Iterator<Item = &'a str> + use<'a, 's> {
+        self.attributes(operation).filter_map(|attribute| match attribute {
+            Attribute::Text(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    fn attribute(&self, index: usize) -> Option<Attribute<'a>> {
+        let (code, mut reader) = coded(&self.attributes, index)?;
+        Some(match code {
+            3 => Attribute::Direction(reader.number()?),
+            9 => Attribute::Integer(reader.index().and_then(|_type| reader.signed())?),
+            14 => Attribute::Text(self.strings.get(reader.index()?)?),
+            15 => Attribute::Tensor(reader.index()?, reader.blob()?),
+            _ => return None,
+        })
+    }
+
+    /// Every type by its index; `None` for one that is not a ranked tensor's.
+    pub fn tensor_types(&self) -> impl Iterator<Item = Option<TensorType>> {
+        const RANKED_TENSOR: u64 = 20;
+        (0..self.types.len()).map(|index| {
+            let (_, mut reader) = coded(&self.types, index).filter(|(code, _)| *code == RANKED_TENSOR)?;
+            let sizes = (0..reader.index()?).map(|_| reader.signed()).collect::<Option<_>>()?;
+            let integer_width = match coded(&self.types, reader.index()?) {
+                Some((13, _)) => Some(4),
+                Some((14, _)) => Some(8),
+                _ => None,
+            };
+            Some(TensorType { sizes, integer_width })
+        })
+    }
+}
+
+/// The kind of a VHLO attribute or type, and the rest of it.
+fn coded<'a>(table: &[(&str, Reader<'a>)], index: usize) -> Option<(u64, Reader<'a>)> {
+    let (_, mut reader) = *table.get(index).filter(|(dialect, _)| *dialect == "vhlo")?;
+    Some((reader.number()?, reader))
+}
+
+/// The lengths come last to first, and each counts a closing zero.
+fn read_strings(mut reader: Reader<'_>) -> Option<Vec<&str>> {
+    let lengths = reader.counted_indices()?;
+    let string = |length: usize| {
+        let bytes = reader.0.split_off(reader.0.len().checked_sub(length)?..)?;
+        Some(str::from_utf8(bytes.split_last()?.1).unwrap_or_default())
+    };
+    let mut strings: Vec<_> = lengths.map(string).collect::<Option<_>>()?;
+    strings.reverse();
+    Some(strings)
+}
