@@ -223,11 +223,14 @@ pub struct Support {
 impl Support {
     /// A GPU, and XLA being switched on, are matters of deployment and are taken as given.
     pub fn of(meta: &MetaGraph) -> Self {
-        let reach = Reach::new(meta);
+        Self::with_reach(meta, &Reach::new(meta))
+    }
+
+    pub fn with_reach(meta: &MetaGraph, reach: &Reach) -> Self {
         let mut blocking = obstacles(&meta.program, Releases::all());
         blocking.retain(|obstacle| {
             !matches!(obstacle.problem, Problem::NoCpuKernel(Kernel::Gpu | Kernel::Compiles))
-                && obstacle.sites.iter().any(|&site| obstacle.is_met(&reach, site))
+                && obstacle.sites.iter().any(|&site| obstacle.is_met(reach, site))
         });
         let refused = refused_consumers(&meta.program);
         let releases = !blocking.iter().fold(refused, |blocked, obstacle| blocked | obstacle.releases);

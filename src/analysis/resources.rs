@@ -58,7 +58,7 @@ pub(super) struct Registry<'m> {
 
 impl ResourceKind {
     /// The kind that nodes of this op make.
-    pub(super) fn made_by(op: &str) -> Option<Self> {
+    pub fn made_by(op: &str) -> Option<Self> {
         Some(match op {
             "VarHandleOp" => Self::Variable,
             "VariableV2" | "Variable" => Self::RefVariable,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Condition, ResourceId, Shape, Stage, Test, Trace, Value};
-use crate::model::{DType, Site};
+use crate::model::{DType, Program, Site};
 
 /// The calls that lead to a node.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,14 @@ pub struct Branch {
     pub arm: usize,
     /// The request's data makes the choice, rather than something that was not analysed.
     pub by_data: bool,
+}
+
+impl Branch {
+    /// Whether this is the way into a loop's body.
+    pub fn is_loop(self, program: &Program) -> bool {
+        let node = program.node(self.site);
+        node.op().ends_with("While") || node.input_node(1).is_some_and(|predicate| predicate.op() == "LoopCond")
+    }
 }
 
 /// A node at the moment when it ran.

@@ -2,6 +2,8 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use rustc_hash::FxHashSet;
+
 use super::axes::Axes;
 use super::machine::Machine;
 use super::plan::{Plan, Planner};
@@ -145,7 +147,7 @@ impl<'m> Session<'m> {
     /// A sparse or composite input is fed as declared, and such an output is unknown.
     /// `None` when the signature names a tensor that the graph lacks.
     pub fn run_signature(&self, signature: &Signature, inputs: &[Value], settings: Settings) -> Option<Run> {
-        let callable = self.slot(signature)?.callable.get_or_init(|| self.prepare_signature(signature)).as_ref()?;
+        let callable = self.callable(signature)?;
         let feeds = signature.inputs.iter().zip(inputs).flat_map(|(info, value)| match info.tensor_name() {
             Some(_) => vec![value.clone()],
             None => super::axes::component_feeds(info, &value.shape),
@@ -153,6 +155,10 @@ impl<'m> Session<'m> {
         let mut run = self.run(callable, feeds.collect(), settings);
         run.outputs.truncate(signature.outputs.len());
         Some(run)
+    }
+
+    fn callable(&self, signature: &Signature) -> Option<&Callable<'m>> {
+        self.slot(signature)?.callable.get_or_init(|| self.prepare_signature(signature)).as_ref()
     }
 
     fn prepare_signature(&self, signature: &Signature) -> Option<Callable<'m>> {
@@ -181,8 +187,33 @@ impl<'m> Session<'m> {
         self.slot(signature)?.symbolic.get_or_init(evaluate).as_ref()
     }
 
+    /// The dynamic axes of a signature, with one symbol for those that the graph needs to be equal.
+    pub fn axes(&self, signature: &Signature) -> Axes {
+        self.symbolic(signature).map_or_else(|| Axes::new(signature), |symbolic| symbolic.axes.clone())
+    }
+
     pub fn resource(&self, id: ResourceId) -> Resource {
         self.planner.borrow().registry.get(id).clone()
+    }
+
+    /// What restore sets, or would if the loader ran it.
+    pub fn restored_resources(&self) -> FxHashSet<ResourceId> {
+        let events = self.restore.iter().flat_map(|run| &run.events);
+        let set = events.filter_map(|event| match event.kind {
+            EventKind::Set { resource, .. } => Some(resource),
+            _ => None,
+        });
+        set.collect()
+    }
+
+    /// The inputs of a signature that nothing reads on the way to its outputs and effects.
+    pub fn unused_inputs<'s>(&self, signature: &'s Signature) -> Vec<&'s TensorInfo> {
+        let Some(callable) = self.callable(signature) else { return Vec::new() };
+        let mut used = callable.plan.used_arguments.iter();
+        let is_unused = |input: &&TensorInfo| {
+            used.by_ref().take(input.tensor_names().len()).fold(true, |is_unused, used| is_unused && !used)
+        };
+        signature.inputs.iter().filter(is_unused).collect()
     }
 
     /// The variables that restore fills with another shape than they declare: each with the

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use crate::format::source::File;
+use crate::request::RequestFile;
 
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 
@@ -18,9 +19,22 @@ pub fn read_text(path: &Path) -> Result<String> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// `-` is standard input. A pipe is welcome here, as in `--request <(make-request)`.
+pub fn read_request(path: &Path) -> Result<RequestFile> {
+    if path == Path::new("-") {
+        return RequestFile::read("<stdin>".into(), std::io::stdin().lock(), 0).context("cannot read standard input");
+    }
+    let read = || {
+        let file = fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        RequestFile::read(path.display().to_string(), file, size)
+    };
+    read().with_context(|| format!("cannot read the request {}", path.display()))
+}
+
 /// Makes the folders on the way.
-pub fn write(path: &Path, text: &str) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -4,10 +4,13 @@ mod check;
 mod completions;
 mod config;
 mod discover;
+mod example;
 mod explain;
 mod files;
 mod open;
 mod output;
+mod shapes;
+mod show;
 
 use std::process::ExitCode;
 
@@ -33,6 +36,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(Box<check::Args>),
+    Show(show::Args),
+    Shapes(shapes::Args),
+    Example(example::Args),
     Explain(explain::Args),
     Completions(completions::Args),
 }
@@ -49,6 +55,9 @@ enum Status {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(args) => check::run(&args),
+        Command::Show(args) => show::run(&args),
+        Command::Shapes(args) => shapes::run(&args),
+        Command::Example(args) => example::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

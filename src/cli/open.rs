@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use super::discover;
 use super::output::advised;
 use crate::format::source::Export;
-use crate::model::{MetaGraph, Model, Signature};
+use crate::inspect::Functions;
+use crate::model::{MetaGraph, Model, SavedFunction, Signature};
+use crate::request::call;
 use crate::rules::{unreadable_model, words};
 
 /// The one export that `path` is or holds.
@@ -52,6 +54,20 @@ pub fn meta_graph<'m>(model: &'m Model, tags: Option<&[String]>) -> Result<&'m M
             format!("{} has no meta graph tagged `{}`", model.export.label(), tags.join(",")),
             format!("its tag sets are {}", known.collect::<Vec<_>>().join(", ")),
         )
+    })
+}
+
+/// The saved function at that path.
+pub fn function<'m>(model: &Model, meta: &'m MetaGraph, path: &str) -> Result<SavedFunction<'m>> {
+    call::find_function(meta, path).ok_or_else(|| {
+        let known: Vec<_> = Functions::of(meta).listed.into_iter().map(|function| function.path).collect();
+        let help = match words::nearest(path, known.iter().map(String::as_str)) {
+            _ if !meta.has_object_graph() => "a TensorFlow 1 export has only signatures; leave out --function".into(),
+            Some(nearest) => format!("did you mean `{nearest}`? `smlint show --functions` lists them"),
+            None if known.is_empty() => "it has no saved functions at all".into(),
+            None => format!("it has {}; `smlint show --functions` lists them", words::list(&known)),
+        };
+        advised(format!("{} has no saved function `{path}`", model.export.label()), help)
     })
 }
 

@@ -31,13 +31,20 @@ pub fn advised(message: impl Into<String>, help: impl Into<String>) -> anyhow::E
 /// Writes text that may hold `anstyle` colours. They are dropped unless the output is a terminal and `NO_COLOR` is
 /// unset. A closed pipe is no error, so the exit status still tells the result.
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    let written = match anstream::AutoStream::choice(&stdout) {
+    match anstream::AutoStream::choice(&io::stdout()) {
         // Stripping as it writes would make a system call for each line.
-        anstream::ColorChoice::Never => stdout.write_all(style::plain(text).as_bytes()),
-        _ => anstream::stdout().write_all(text.as_bytes()),
-    };
-    match written.and_then(|()| stdout.flush()) {
+        anstream::ColorChoice::Never => print_bytes(style::plain(text).as_bytes()),
+        _ => finish(anstream::stdout().write_all(text.as_bytes())),
+    }
+}
+
+/// Writes bytes as they are.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    finish(io::stdout().write_all(bytes))
+}
+
+fn finish(written: io::Result<()>) -> Result<()> {
+    match written.and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

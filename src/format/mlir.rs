@@ -196,7 +196,8 @@ impl<'a> Module<'a> {
         while let Some(dialect) = sizes.index() {
             for _ in 0..sizes.index()? {
                 let (size, is_binary) = sizes.flagged()?;
-                let table = if self.attributes.len() < attribute_count { &mut self.attributes } else { &mut self.types };
+                let table =
+                    if self.attributes.len() < attribute_count { &mut self.attributes } else { &mut self.types };
                 table.push((if is_binary { dialects.get(dialect)? } else { "" }, Reader(entries.bytes(size)?)));
             }
         }

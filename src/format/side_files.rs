@@ -12,10 +12,39 @@ pub const DEBUG_INFO_NAME: &str = "debug/saved_model_debug_info.pb";
 
 const MAX_BYTES: u64 = 256 << 20;
 
+/// The hashes that the exporter recorded. No loader verifies them.
+pub struct Fingerprint {
+    pub saved_model_checksum: u64,
+    /// Of the program, the signatures, the object graph and the checkpoint.
+    parts: [u64; 4],
+    pub uuid: Option<String>,
+}
+
+impl Fingerprint {
+    /// `None` when there is none, or it does not parse.
+    pub fn read(export: &Export) -> Option<Self> {
+        let def = FingerprintDef::decode(&*export.read(FINGERPRINT_NAME, MAX_BYTES).ok()?).ok()?;
+        Some(Self {
+            saved_model_checksum: def.saved_model_checksum,
+            parts: [
+                def.graph_def_program_hash,
+                def.signature_def_hash,
+                def.saved_object_graph_hash,
+                def.checkpoint_hash,
+            ],
+            uuid: Some(def.uuid).filter(|uuid| !uuid.is_empty()),
+        })
+    }
+
+    /// The one string by which TensorFlow identifies an export.
+    pub fn singleprint(&self) -> String {
+        self.parts.map(|part| part.to_string()).join("/")
+    }
+}
+
 /// Whether `variables.index` is the file that was exported; `None` if no fingerprint says.
 pub fn index_matches_fingerprint(export: &Export) -> Option<bool> {
-    let fingerprint = export.read(FINGERPRINT_NAME, MAX_BYTES).ok()?;
-    let recorded = FingerprintDef::decode(&*fingerprint).ok()?.checkpoint_hash;
+    let [.., recorded] = Fingerprint::read(export)?.parts;
     if recorded == 0 {
         return None;
     }

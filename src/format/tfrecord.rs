@@ -1,6 +1,6 @@
 //! TFRecord files: for each record its length, a checksum of that, its bytes and their checksum.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use super::crc;
 use super::sniff::{self, Impostor};
@@ -107,12 +107,10 @@ fn read_up_to(input: &mut impl Read, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn write(output: &mut impl Write, record: &[u8]) -> io::Result<()> {
-    for part in [&(record.len() as u64).to_le_bytes()[..], record] {
-        output.write_all(part)?;
-        output.write_all(&crc::masked(part).to_le_bytes())?;
-    }
-    Ok(())
+/// One record, as a file holds it.
+pub fn framed(record: &[u8]) -> Vec<u8> {
+    let length = (record.len() as u64).to_le_bytes();
+    [&length[..], &crc::masked(&length).to_le_bytes(), record, &crc::masked(record).to_le_bytes()].concat()
 }
 
 #[cfg(test)]
@@ -129,9 +127,9 @@ mod tests {
     #[test]
     fn writes_what_tensorflow_writes() {
         let mut file = Vec::new();
-        write(&mut file, b"hello").unwrap();
+        file.extend(framed(b"hello"));
         assert_eq!(file, HELLO);
-        write(&mut file, b"").unwrap();
+        file.extend(framed(b""));
         assert_eq!(read(&file).unwrap(), [&b"hello"[..], b""]);
     }
 

@@ -104,6 +104,21 @@ pub fn varint(message: &[u8], number: u32) -> Option<u64> {
     })
 }
 
+/// A string, bytes or message field, as it is written.
+pub fn bytes_field(number: u32, payload: &[u8]) -> Vec<u8> {
+    let mut field = Vec::with_capacity(payload.len() + 6);
+    prost::encoding::encode_key(number, prost::encoding::WireType::LengthDelimited, &mut field);
+    prost::encoding::encode_varint(payload.len() as u64, &mut field);
+    field.extend_from_slice(payload);
+    field
+}
+
+pub fn varint_field(number: u32, value: u64) -> Vec<u8> {
+    let mut field = Vec::new();
+    prost::encoding::uint64::encode(number, &value, &mut field);
+    field
+}
+
 /// How the elements of a repeated numeric field are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {

@@ -1,6 +1,7 @@
 //! The `tf.Example` features that a signature's string inputs are parsed into.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,6 +42,38 @@ pub enum FeatureKind {
     Dense(DeclaredShape),
     Sparse,
     Ragged,
+}
+
+impl ExampleInput<'_> {
+    pub fn message(&self) -> &'static str {
+        if self.is_sequence { "tf.SequenceExample" } else { "tf.Example" }
+    }
+}
+
+impl Feature<'_> {
+    /// `7`, `''` or `[1.0, 2.0]`; `None` also for a default too long to print.
+    pub fn default_text(&self) -> Option<String> {
+        const LIMIT: usize = 16;
+        let default = self.default?;
+        let values: Vec<_> = match default.dtype() {
+            DType::STRING => {
+                default.strings(LIMIT)?.iter().map(|text| format!("'{}'", String::from_utf8_lossy(text))).collect()
+            }
+            DType::FLOAT32 => default.floats(LIMIT)?.iter().map(|&value| format!("{:?}", value as f32)).collect(),
+            _ => default.integers(LIMIT)?.iter().map(i64::to_string).collect(),
+        };
+        Some(if values.len() == 1 { values.concat() } else { format!("[{}]", values.join(", ")) })
+    }
+}
+
+impl fmt::Display for FeatureKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Dense(shape) => shape.fmt(f),
+            Self::Sparse => f.write_str("sparse"),
+            Self::Ragged => f.write_str("ragged"),
+        }
+    }
 }
 
 /// The inputs that reach a parsing op, sorted by key.

@@ -1,5 +1,78 @@
 //! What an export holds, as plain facts for `show` and `diff`.
 
+mod contents;
 mod example_features;
+mod functions;
+mod layers;
+mod overview;
+mod shapes;
+mod signatures;
+mod variables;
 
+pub use contents::{AssetView, InitView, OpCount, assets, init_op, op_counts};
 pub use example_features::{ExampleInput, Feature, FeatureKind, example_features};
+pub use functions::{FunctionView, Functions, TraceBudget, TraceView};
+pub use layers::{LayerView, layers};
+pub use overview::{Overview, float_constants};
+pub use shapes::{NodeShape, ShapeQuery, SignatureShapes};
+pub use signatures::{SignatureView, TensorView};
+pub use variables::{CheckpointState, Variable, Variables};
+
+use crate::model::{MetaGraph, Model, Signature};
+use crate::request::warmup;
+use crate::rules::Context;
+
+/// Which parts of an `Inspection` are wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sections {
+    pub overview: bool,
+    pub signatures: bool,
+    pub variables: bool,
+    pub functions: bool,
+    pub layers: bool,
+    pub ops: bool,
+    pub assets: bool,
+    pub init_op: bool,
+}
+
+/// One meta graph. A section that was not asked for is `None`.
+pub struct Inspection<'m> {
+    pub model: &'m Model,
+    pub meta: &'m MetaGraph,
+    pub overview: Option<Overview>,
+    pub signatures: Option<Vec<SignatureView<'m>>>,
+    pub variables: Option<Variables<'m>>,
+    pub functions: Option<Functions<'m>>,
+    pub layers: Option<Vec<LayerView>>,
+    pub ops: Option<Vec<OpCount<'m>>>,
+    pub assets: Option<Vec<AssetView>>,
+    /// With the overview or the assets, when the export has a warm-up file.
+    pub warmup: Option<warmup::Summary>,
+    pub init_op: Option<InitView<'m>>,
+}
+
+impl<'m> Inspection<'m> {
+    pub fn new(cx: &Context<'m>, wanted: Sections) -> Self {
+        let (model, meta) = (cx.model, cx.meta);
+        let variables = (wanted.overview || wanted.variables).then(|| Variables::of(cx));
+        let view = |signature: &'m Signature| SignatureView::new(cx, signature);
+        Self {
+            model,
+            meta,
+            overview: variables.as_ref().filter(|_| wanted.overview).map(|variables| Overview::new(cx, variables)),
+            signatures: wanted.signatures.then(|| cx.signatures().map(view).collect()),
+            variables: variables.filter(|_| wanted.variables),
+            functions: wanted.functions.then(|| Functions::of(meta)),
+            layers: wanted.layers.then(|| layers(model, meta)),
+            ops: wanted.ops.then(|| op_counts(&meta.program)),
+            assets: wanted.assets.then(|| assets(model, meta)),
+            warmup: (wanted.assets || wanted.overview).then(|| warmup::summary(&model.export)).flatten(),
+            init_op: wanted.init_op.then(|| init_op(cx)),
+        }
+    }
+}
+
+/// Sizes come from files, so their sum may not fit.
+fn total(numbers: impl IntoIterator<Item = u64>) -> u64 {
+    numbers.into_iter().fold(0, u64::saturating_add)
+}

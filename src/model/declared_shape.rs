@@ -37,6 +37,16 @@ impl DeclaredShape {
         sizes.try_fold(1u64, |count, size| count.checked_mul(size?))
     }
 
+    /// As Python prints a `TensorShape`: `(None, 1)`, `(None,)` or `<unknown>`.
+    pub fn as_python(&self) -> String {
+        let size = |size: &i64| if *size < 0 { "None".into() } else { size.to_string() };
+        match self.dims() {
+            None => "<unknown>".into(),
+            Some([only]) => format!("({},)", size(only)),
+            Some(dims) => format!("({})", dims.iter().map(size).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
     /// Whether some tensor has both shapes.
     pub fn is_compatible_with(&self, other: &Self) -> bool {
         let (Some(ours), Some(theirs)) = (self.dims(), other.dims()) else { return true };

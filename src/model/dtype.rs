@@ -127,6 +127,12 @@ impl DType {
         self.integer_range().is_some()
     }
 
+    /// Whether TF Serving's REST API can read and write it.
+    pub fn fits_json(self) -> bool {
+        matches!(self, Self::FLOAT32 | Self::FLOAT64 | Self::BOOL | Self::STRING)
+            || (self.is_integer() && self != Self::UINT16)
+    }
+
     /// Real floating point, of any width.
     pub fn is_float(self) -> bool {
         self.row().is_some_and(|row| row.0.contains("float"))

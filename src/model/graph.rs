@@ -335,6 +335,19 @@ impl<'g> Node<'g> {
         self.arg_dtype(&self.op_type().def()?.inputs, index)
     }
 
+    /// Appends the dtype of each tensor that these arguments stand for, up to the first that cannot be told.
+    pub fn extend_dtypes(self, args: &[super::ArgDef], dtypes: &mut Vec<DType>) -> Option<()> {
+        for arg in args {
+            if let Some(name) = &arg.type_list_attr {
+                dtypes.extend(self.attr(name)?.dtypes().map(DType::base));
+                continue;
+            }
+            let dtype = arg.type_attr.as_ref().map_or(Some(arg.dtype), |name| self.attr(name)?.dtype())?;
+            dtypes.extend(std::iter::repeat_n(dtype.base(), self.arg_len(arg)?));
+        }
+        Some(())
+    }
+
     fn arg_dtype(self, args: &[super::ArgDef], mut index: usize) -> Option<DType> {
         for arg in args {
             let len = self.arg_len(arg)?;

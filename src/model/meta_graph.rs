@@ -9,7 +9,7 @@ use prost::Message;
 use super::signature::INIT_OP_SIGNATURE;
 use super::{ObjectGraph, Program, Signature, TensorInfo};
 use crate::format::proto::{self, collection_def};
-use crate::format::wire::WireError;
+use crate::format::wire::{self, WireError};
 
 #[derive(Debug)]
 pub struct MetaGraph {
@@ -48,6 +48,13 @@ pub enum Collection {
     /// Serialised messages, such as the `VariableDef`s of `trainable_variables`.
     Messages(Vec<Bytes>),
     Other,
+}
+
+/// A variable as a TF1 collection lists it.
+pub struct ListedVariable<'a> {
+    pub node: &'a str,
+    /// The name of the partitioned variable of which it is one part.
+    pub part_of: Option<&'a str>,
 }
 
 /// The one op that the C++ loader runs after restore.
@@ -114,6 +121,19 @@ impl MetaGraph {
 
     pub fn callable_signatures(&self) -> impl Iterator<Item = &Signature> {
         self.signatures.iter().filter(|signature| signature.is_callable())
+    }
+
+    /// The members of a collection of `VariableDef`s, such as `trainable_variables`.
+    pub fn variables_in(&self, collection: &str) -> impl Iterator<Item = ListedVariable<'_>> {
+        let defs = match self.collections.get(collection) {
+            Some(Collection::Messages(defs)) => &defs[..],
+            _ => &[],
+        };
+        defs.iter().map(|def| {
+            let tensor = wire::text(def, 1);
+            let part_of = wire::payload(def, 4).map(|slice| wire::text(slice, 1));
+            ListedVariable { node: tensor.strip_suffix(":0").unwrap_or(tensor), part_of }
+        })
     }
 
     pub fn init_op(&self) -> InitOp<'_> {

@@ -9,8 +9,8 @@ use crate::format::wire::{self, Field};
 /// An object's index in its graph; the root is 0.
 pub type ObjectId = u32;
 
-/// Objects further than this from the root get no path.
-const MAX_DEPTH: u32 = 256;
+/// An object whose path would be longer gets none.
+const MAX_PATH_BYTES: usize = 1024;
 
 /// Empty for an export that a TF1 builder wrote.
 #[derive(Debug)]
@@ -114,12 +114,15 @@ fn places(nodes: &[Bytes]) -> Vec<Place> {
     let Some(root) = places.first_mut() else { return places };
     *root = Place::Root;
     let mut queue = std::collections::VecDeque::from([(0, 0)]);
-    while let Some((parent, depth @ ..MAX_DEPTH)) = queue.pop_front() {
+    while let Some((parent, length)) = queue.pop_front() {
         let node = &nodes[parent as usize];
         for child in wire::payloads(node, 1) {
-            if let Some(place @ Place::Unreached) = places.get_mut(id_at(child, 1) as usize) {
+            let length = length + 1 + wire::payload(child, 2).unwrap_or_default().len();
+            if let (..=MAX_PATH_BYTES, Some(place @ Place::Unreached)) =
+                (length, places.get_mut(id_at(child, 1) as usize))
+            {
                 *place = Place::Child { parent, name: part(node, child, 2) };
-                queue.push_back((id_at(child, 1), depth + 1));
+                queue.push_back((id_at(child, 1), length));
             }
         }
     }

@@ -106,6 +106,10 @@ impl<'g> Trace<'g> {
         }
     }
 
+    pub fn stored_bytes(self) -> usize {
+        self.message.len()
+    }
+
     pub fn output(self) -> Structure {
         self.structure(4)
     }

@@ -63,6 +63,11 @@ impl Signature {
         self.name != INIT_OP_SIGNATURE && self.name != TRAIN_OP_SIGNATURE
     }
 
+    /// The inputs and then the outputs, each with the word `input` or `output`.
+    pub fn entries(&self) -> impl Iterator<Item = (&'static str, &TensorInfo)> {
+        self.inputs.iter().map(|info| ("input", info)).chain(self.outputs.iter().map(|info| ("output", info)))
+    }
+
     pub fn input(&self, key: &str) -> Option<&TensorInfo> {
         self.inputs.iter().find(|input| input.key == key)
     }

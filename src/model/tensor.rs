@@ -42,6 +42,38 @@ impl<'a> Tensor<'a> {
         wire::payload(self.0, CONTENT).filter(|content| !content.is_empty())
     }
 
+    /// Why `Tensor::FromProto` refuses the message, if it does.
+    pub fn flaw(self) -> Option<String> {
+        let dtype = self.dtype();
+        if dtype.width().is_none() && !matches!(dtype, DType::STRING | DType::RESOURCE | DType::VARIANT) {
+            return Some("it has no dtype".into());
+        }
+        let Some(count) = self.element_count().filter(|&count| i64::try_from(count).is_ok()) else {
+            return Some(format!("its shape is {}", self.shape()));
+        };
+        let (given, wanted) = (self.content()?.len() as u64, dtype.width()?.saturating_mul(count as u64));
+        (count > 0 && given != wanted)
+            .then(|| format!("tensor_content has {given} bytes, and {dtype} {} takes {wanted}", self.shape()))
+    }
+
+    /// How many values are in the typed field of its dtype; `None` when `tensor_content` is used instead.
+    pub fn listed_count(self) -> Option<usize> {
+        let (field, encoding) = match self.dtype() {
+            _ if self.content().is_some() => return None,
+            DType::STRING => return Some(wire::payloads(self.0, 8).count()),
+            DType::FLOAT32 => (5, Encoding::Fixed32),
+            DType::FLOAT64 => (6, Encoding::Fixed64),
+            DType::INT32 | DType::INT16 | DType::INT8 | DType::UINT8 | DType::UINT16 => (7, Encoding::Varint),
+            DType::INT64 => (10, Encoding::Varint),
+            DType::BOOL => (11, Encoding::Varint),
+            DType::FLOAT16 | DType::BFLOAT16 => (13, Encoding::Varint),
+            DType::UINT32 => (16, Encoding::Varint),
+            DType::UINT64 => (17, Encoding::Varint),
+            _ => return None,
+        };
+        Some(wire::numbers(self.0, field, encoding).count())
+    }
+
     fn readable_count(self, limit: usize) -> Option<usize> {
         self.element_count().filter(|&count| count <= limit && self.skipped_bytes().is_none())
     }

@@ -1,9 +1,10 @@
 //! The JSON report. Its types are its own, so that changing an internal type breaks no consumer.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{ModelReport, Report, SignatureCoverage, Suppression};
-use crate::analysis::GapReason;
+use crate::analysis::{Dim, GapReason, Shape};
 use crate::rules::{self, FilePlace, Role, Severity};
 use crate::text::{is_unprintable, starts_ci_command};
 
@@ -24,6 +25,16 @@ pub fn to_json(value: &impl Serialize) -> serde_json::Result<String> {
         if needs_escape((at, c)) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
     }
     Ok(escaped)
+}
+
+/// Each size is a number, a string for a symbolic one, or null. The whole is null for an unknown rank.
+pub(super) fn shape(shape: &Shape) -> Value {
+    let size = |dim: &Dim| match dim {
+        Dim::Unknown => Value::Null,
+        Dim::Known(size) => (*size).into(),
+        Dim::Symbolic(_) => dim.to_string().into(),
+    };
+    shape.dims().map_or(Value::Null, |dims| dims.iter().map(size).collect())
 }
 
 #[derive(Serialize)]
@@ -51,7 +62,7 @@ struct Suppressed<'r> {
 }
 
 #[derive(Serialize)]
-struct Coverage<'r> {
+pub(super) struct Coverage<'r> {
     signature: &'r str,
     percent: usize,
     nodes: usize,
@@ -180,7 +191,7 @@ impl<'r> Model<'r> {
 }
 
 impl<'r> Coverage<'r> {
-    fn new(of: &'r SignatureCoverage) -> Self {
+    pub(super) fn new(of: &'r SignatureCoverage) -> Self {
         let run = of.run.as_ref();
         let stops = run.iter().flat_map(|run| &run.stopped_by).map(|(op, reason, nodes)| Stop {
             op,

@@ -5,10 +5,14 @@ mod evidence;
 pub mod github;
 pub mod json;
 pub mod junit;
+mod page;
 pub mod rule_pages;
 pub mod sarif;
+pub mod shapes;
+pub mod show;
 pub mod style;
 mod summary;
+pub mod table;
 pub mod text;
 
 use std::path::{Path, PathBuf};

@@ -1,5 +1,26 @@
 //! Requests and calls: what the server or Python does with one, and how to write a valid one.
+//!
+//! Each way of stating a request (`rest`, `grpc`, `flags`, `warmup`) is decoded as the server decodes it, into one
+//! value for each input. `run` then gives those to the interpreter, and `response` looks at what comes out.
 
+mod advice;
+pub mod call;
+pub mod example;
+mod example_api;
+mod file;
+mod flags;
+mod grpc;
 mod input_spec;
+mod json;
+mod messages;
+mod response;
+mod rest;
+mod review;
+mod run;
+mod sample;
+mod strings;
+pub mod warmup;
 
+pub use file::RequestFile;
+pub use flags::check_inputs;
 pub use input_spec::{Given, InputSpec, Literal};

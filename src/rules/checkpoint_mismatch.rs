@@ -51,6 +51,12 @@ struct Difference<'c> {
     error: Option<String>,
 }
 
+/// Whether restore asks for something that the checkpoint cannot give.
+pub fn applies(context: &Context) -> bool {
+    let Ok(Some(checkpoint)) = context.model.checkpoint() else { return false };
+    weights::requests(context).any(|request| unmet(checkpoint, &request).is_some())
+}
+
 fn check(context: &Context, findings: &mut Vec<Finding>) {
     let Ok(Some(checkpoint)) = context.model.checkpoint() else {
         return;

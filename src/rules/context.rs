@@ -7,8 +7,10 @@ use crate::analysis::{Obstacle, Place, Reach, Session, Sweep, Symbolic, obstacle
 use crate::format::checkpoint::Verification;
 use crate::model::{MetaGraph, Model, Release, Signature, Site};
 
+use crate::request::{InputSpec, RequestFile};
+
 /// What the user asked of one check.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Options {
     /// The tag set that will be loaded; `None` is TF Serving's default.
     pub tags: Option<Vec<String>>,
@@ -24,6 +26,12 @@ pub struct Options {
     pub target: Option<Release>,
     /// Ops for `unsafe-op` to report, beyond those that it knows.
     pub denied_ops: Vec<String>,
+    /// Requests to hold against the model.
+    pub requests: Vec<RequestFile>,
+    /// The inputs of a request, or the arguments of `function`.
+    pub inputs: Vec<InputSpec>,
+    /// The path of a saved function that is called from Python.
+    pub function: Option<String>,
 }
 
 pub struct Context<'m> {
@@ -100,7 +108,7 @@ impl<'m> Context<'m> {
     }
 
     pub fn locate(&self, place: &Place) -> Location {
-        Location::new(&self.meta.program, place.site, &place.calls.to_vec())
+        Location::of(&self.meta.program, place)
     }
 
     pub fn locate_site(&self, site: Site) -> Location {

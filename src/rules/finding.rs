@@ -1,6 +1,7 @@
 //! What a rule reports.
 
 use super::Rule;
+use crate::analysis::Place;
 use crate::model::{Program, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -101,6 +102,9 @@ pub struct Witness {
 }
 
 impl Location {
+    pub fn of(program: &Program, place: &Place) -> Self {
+        Self::new(program, place.site, &place.calls.to_vec())
+    }
     pub fn new(program: &Program, site: Site, calls: &[Site]) -> Self {
         let node = program.node(site);
         Self {

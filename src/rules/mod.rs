@@ -6,13 +6,16 @@ mod finding;
 mod op_tests;
 mod reached;
 mod runner;
+mod sighting;
 mod sizes;
+mod unset;
 mod weights;
 pub mod words;
 
 pub use context::{Context, Options};
 pub use finding::{FilePlace, Finding, Location, PathStep, Role, Severity, Witness};
 pub use runner::run;
+pub use weights::{is_optimizer_state, short_key};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -41,26 +44,47 @@ macro_rules! rules {
     };
 }
 
+// In the order in which a server comes to their faults, which is the order of a report.
 rules! {
     unreadable_model,
+    missing_serve_tag,
+    invalid_graph,
+    unknown_op,
+    python_op,
+    pinned_device,
+    checkpoint_corrupt,
+    checkpoint_mismatch,
+    missing_asset,
+    external_file,
+    weights_overwritten,
+    non_finite_weights,
+    no_signatures,
+    invalid_signature,
+    unfed_placeholder,
+    uninitialized_variable,
+    uninitialized_table,
     baked_batch,
     fixed_output_shape,
     fixed_input_batch,
     frozen_axis,
-    checkpoint_corrupt,
-    checkpoint_mismatch,
-    non_finite_weights,
+        request_mismatch,
+    no_matching_trace,
+    training_mode,
+    unsafe_op,
+    keras_lambda,
+        keras_rank1_input,
+    custom_op,
+    gpu_only_op,
+    xla_required,
+    no_default_signature,
+    composite_tensor,
+    grpc_only_dtype,
+    unused_input,
+    random_output,
+    stateful_signature,
     duplicate_weights,
     optimizer_state,
     large_constants,
-    custom_op,
-    gpu_only_op,
-    keras_lambda,
-    pinned_device,
-    python_op,
-    unknown_op,
-    unsafe_op,
-    xla_required,
 }
 
 pub fn find(name: &str) -> Option<&'static Rule> {

@@ -78,7 +78,7 @@ impl Reached {
     }
 }
 
-fn describe(root: Root) -> String {
+pub fn describe(root: Root) -> String {
     match root {
         Root::Restore => "restore".into(),
         Root::Init => "the init op".into(),

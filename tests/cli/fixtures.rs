@@ -40,7 +40,8 @@ impl Case {
             let file = fixture(&self.path).join(arg);
             if file.is_file() { file.display().to_string() } else { arg.clone() }
         };
-        let findings = smlint(["check".into(), self.path.clone()].into_iter().chain(self.args.iter().map(in_case))).findings();
+        let findings =
+            smlint(["check".into(), self.path.clone()].into_iter().chain(self.args.iter().map(in_case))).findings();
         let missed = self.must.iter().filter(|rule| findings.iter().all(|finding| finding["rule"] != **rule));
         let mut problems: Vec<_> = missed.map(|rule| format!("missed {rule}")).collect();
         for finding in &findings {

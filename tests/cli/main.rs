@@ -2,3 +2,5 @@
 
 mod check;
 mod common;
+mod fixtures;
+mod sizes;

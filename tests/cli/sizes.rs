@@ -94,7 +94,9 @@ fn relations_between_axes_pin_none_of_them() {
 
 #[test]
 fn rows_may_be_constant_or_capped() {
-    for (fixture, rows) in [("batch/first-row-only", "always gives 1 row in"), ("axes/rows-capped-at-10", "at most 10 rows")] {
+    for (fixture, rows) in
+        [("batch/first-row-only", "always gives 1 row in"), ("axes/rows-capped-at-10", "at most 10 rows")]
+    {
         let finding = finding(fixture, "fixed-output-shape");
         assert!(finding["message"].as_str().unwrap().contains(rows) && finding["severity"] == "warning", "{finding}");
     }

@@ -24,6 +24,7 @@ mod strings;
 mod tensor_array;
 mod variables;
 mod window;
+mod xla;
 
 use super::kernel::Kernel;
 
@@ -49,6 +50,7 @@ const FAMILIES: &[fn(&str) -> Option<Kernel>] = &[
     linalg::kernel,
     image::kernel,
     signal::kernel,
+    xla::kernel,
 ];
 
 pub fn kernel(op: &str) -> Option<Kernel> {

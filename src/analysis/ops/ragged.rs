@@ -92,7 +92,7 @@ fn range(op: &Op) -> Outcome {
         });
         match delta.known() {
             Some(1..) => (limit - start).ceil_div(delta).max(0),
-            Some(..0) => (start - limit).ceil_div(-delta).max(0),
+            Some(..=-1) => (start - limit).ceil_div(-delta).max(0),
             _ => Dim::Unknown,
         }
     };

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::cli::config::{Config, FailOn, PathPattern};
 use crate::cli::explain::RuleName;
-use crate::cli::files::Anchor;
+use crate::cli::files::{self, Anchor};
 use crate::cli::open::Tags;
 use crate::model::Release;
+use crate::request::InputSpec;
 use crate::rules::{Options, Rule};
 
 const EXAMPLES: &str = "\
@@ -16,6 +17,8 @@ Examples:
   smlint check ./export                            One export
   smlint check models/ --deep                      Every export below a folder, weights included
   smlint check model.tar.gz --target 2.8           For the server that will load it
+    smlint check ./export --request body.json        Will the server answer this request?
+  smlint check ./export --input 'ids=int32[512]'   The same, without a file
   smlint check --format sarif -o smlint.sarif      For code scanning
   smlint check --write-baseline baseline.json      Accept today's findings; then pass --baseline
 
@@ -57,10 +60,26 @@ pub struct Args {
     pub deny_op: Vec<String>,
 
     #[command(flatten)]
+    pub calls: CallArgs,
+    #[command(flatten)]
     pub selection: SelectionArgs,
 
     #[command(flatten)]
     pub report: ReportArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Requests and calls")]
+pub struct CallArgs {
+    /// Check a REST body, or a PredictRequest as binary or text; - is standard input
+    #[arg(long, value_name = "FILE")]
+    request: Vec<PathBuf>,
+    /// Check a request with this input, as in ids=int32[1,512]; ? is an unknown size
+    #[arg(long, value_name = "NAME=DTYPE[DIMS]")]
+    input: Vec<InputSpec>,
+    /// Take the inputs for the arguments of this saved function, such as __call__
+    #[arg(long, value_name = "PATH")]
+    function: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -156,7 +175,14 @@ impl Args {
 
     /// What the user asks of the rules.
     pub fn options(&self, config: &Config) -> Result<Options> {
+        let CallArgs { request, input, function } = &self.calls;
+        if let Some(why) = input.iter().find_map(|spec| spec.tensor().err().filter(|_| function.is_none())) {
+            bail!(why);
+        }
         Ok(Options {
+            requests: request.iter().map(|path| files::read_request(path)).collect::<Result<_>>()?,
+            inputs: input.clone(),
+            function: function.clone(),
             tags: config.tags.clone(),
             signature: self.signature.clone(),
             deep: config.deep,

@@ -83,7 +83,7 @@ impl Baseline {
     pub fn write(&self, file: &Path) -> Result<()> {
         let list = |tally: &Tally| tally.iter().flat_map(|(entry, &count)| vec![entry.clone(); count]).collect();
         let models = self.models.iter().map(|(name, tally)| (name.clone(), list(tally))).collect();
-        files::write(file, &report::to_json(&File { baseline_version: VERSION, models })?)
+        files::write(file, report::to_json(&File { baseline_version: VERSION, models })?)
     }
 
     /// Moves the accepted findings aside. One that has become more severe is new.

@@ -84,6 +84,9 @@ fn check_export(export: &Export, options: &Options) -> Result<ModelReport> {
     if let Some(name) = &options.signature {
         open::signature(&model, meta, name)?;
     }
+    if let Some(path) = &options.function {
+        open::function(&model, meta, path)?;
+    }
     let context = rules::Context::new(&model, options);
     let mut report = ModelReport::new(export, model.file_name, rules::run(&context));
     report.coverage = ModelCoverage::of(&context);
@@ -104,7 +107,7 @@ fn write_report(report: &Report, args: &ReportArgs) -> Result<()> {
     let Some(file) = file else {
         return output::print(&text);
     };
-    files::write(file, &report::style::plain(&text))?;
+    files::write(file, report::style::plain(&text).as_bytes())?;
     output::print_aside(&(report::summary(report) + "\n"));
     Ok(())
 }

@@ -52,10 +52,15 @@ fn dot(op: &Op) -> Outcome {
     let [left_contracted, right_contracted, left_batch, right_batch] = axes(op, [1, 2, 3, 4])?;
     let left = Factor { dims: op.dims(0)?, batch: &left_batch, contracted: &left_contracted };
     let right = Factor { dims: op.dims(1)?, batch: &right_batch, contracted: &right_contracted };
-    for (name, ours, theirs) in [("Contracting", left.contracted, right.contracted), ("Batch", left.batch, right.batch)] {
+    for (name, ours, theirs) in [("Contracting", left.contracted, right.contracted), ("Batch", left.batch, right.batch)]
+    {
         let (ours, theirs) = shapes::picked(left.dims, ours).zip(shapes::picked(right.dims, theirs)).or_unknown()?;
         op.same_shape(&ours.into(), &theirs.into(), || {
-            format!("{name} dimension sizes are not compatible: {} vs. {}", op.shape(0).bracketed(), op.shape(1).bracketed())
+            format!(
+                "{name} dimension sizes are not compatible: {} vs. {}",
+                op.shape(0).bracketed(),
+                op.shape(1).bracketed()
+            )
         })?;
     }
     op.emit(shapes::dot(&left, &right).or_unknown()?)
@@ -65,8 +70,11 @@ fn convolution(op: &Op) -> Outcome {
     let (image, filter) = (op.dims(0)?, op.dims(1)?);
     let [filter_in, filter_out, filter_space] = axes(op, [3, 4, 6])?;
     let fields = [axes(op, [7, 8, 11])?, axes(op, [9, 10, 12])?];
-    let layouts =
-        fields.each_ref().map(|[batch, features, space]| ImageAxes { batch: single(batch), features: single(features), space });
+    let layouts = fields.each_ref().map(|[batch, features, space]| ImageAxes {
+        batch: single(batch),
+        features: single(features),
+        space,
+    });
     let size = |dims, axis| shapes::at(dims, axis).or_unknown();
     let (depth, expected) = (size(image, layouts[0].features)?, size(filter, single(&filter_in))? * op.scalar(6));
     expect::equal(op, depth, expected, "Expected LHS feature dimension to be a multiple of feature_group_count")?;
@@ -122,7 +130,11 @@ fn reduce(op: &Op) -> Outcome {
 fn approximate_top_k(op: &Op) -> Outcome {
     let (mut dims, k) = (op.dims(0)?.to_vec(), Dim::declared(op.int("k")?));
     let axis = op.axis(op.int("reduction_dimension")?, dims.len(), || "Invalid reduction dimension".into())?;
-    dims[axis] = if op.flag("aggregate_to_topk") && op.decide(Test::AtMost(k, dims[axis])) != Some(false) { k } else { Dim::Unknown };
+    dims[axis] = if op.flag("aggregate_to_topk") && op.decide(Test::AtMost(k, dims[axis])) != Some(false) {
+        k
+    } else {
+        Dim::Unknown
+    };
     op.emit(&dims[..])?;
     op.emit(dims)
 }

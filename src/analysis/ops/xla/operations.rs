@@ -7,11 +7,52 @@ use crate::analysis::shape::MAX_RANK;
 use crate::format::mlir::{Attribute, Module, Operation};
 
 const ELEMENTWISE: &[&str] = &[
-    "abs", "add", "and", "atan2", "cbrt", "ceil", "clamp", "compare", "complex", "convert", "cosine",
-    "count_leading_zeros", "divide", "exponential", "exponential_minus_one", "floor", "imag", "is_finite", "log",
-    "log_plus_one", "logistic", "maximum", "minimum", "multiply", "negate", "not", "or", "popcnt", "power", "real",
-    "reduce_precision", "remainder", "reverse", "round_nearest_afz", "round_nearest_even", "rsqrt", "select",
-    "shift_left", "shift_right_arithmetic", "shift_right_logical", "sign", "sine", "sqrt", "subtract", "tan", "tanh",
+    "abs",
+    "add",
+    "and",
+    "atan2",
+    "cbrt",
+    "ceil",
+    "clamp",
+    "compare",
+    "complex",
+    "convert",
+    "cosine",
+    "count_leading_zeros",
+    "divide",
+    "exponential",
+    "exponential_minus_one",
+    "floor",
+    "imag",
+    "is_finite",
+    "log",
+    "log_plus_one",
+    "logistic",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negate",
+    "not",
+    "or",
+    "popcnt",
+    "power",
+    "real",
+    "reduce_precision",
+    "remainder",
+    "reverse",
+    "round_nearest_afz",
+    "round_nearest_even",
+    "rsqrt",
+    "select",
+    "shift_left",
+    "shift_right_arithmetic",
+    "shift_right_logical",
+    "sign",
+    "sine",
+    "sqrt",
+    "subtract",
+    "tan",
+    "tanh",
     "xor",
 ];
 
@@ -50,7 +91,8 @@ impl Types {
 
     /// The elements of a short tensor of integers.
     fn integers(&self, kind: usize, bytes: &[u8]) -> Option<Vec<Dim>> {
-        let (width, count) = (self.integer_width(kind)?, usize::try_from(self.shape(kind).element_count().known()?).ok()?);
+        let (width, count) =
+            (self.integer_width(kind)?, usize::try_from(self.shape(kind).element_count().known()?).ok()?);
         if count > 2 * MAX_RANK || (bytes.len() != width && bytes.len() != width * count) {
             return None;
         }
@@ -123,7 +165,8 @@ impl Operands<'_, '_> {
     }
 
     fn comparison(&self) -> Option<Test> {
-        let [a, b] = [0, 1].map(|input| self.inputs.get(input).map_or(Dim::Unknown, |slot| slot.value.only_elem().dim()));
+        let [a, b] =
+            [0, 1].map(|input| self.inputs.get(input).map_or(Dim::Unknown, |slot| slot.value.only_elem().dim()));
         self.module.attributes(self.operation).find_map(|attribute| match attribute {
             Attribute::Direction(0) => Some(Test::Equal(a, b)),
             Attribute::Direction(1) => Some(Test::NotEqual(a, b)),
@@ -143,11 +186,18 @@ impl Operands<'_, '_> {
             "constant" => return self.lists().pop(),
             "get_dimension_size" => shapes::at(self.dims(0)?, *self.numbers().first()?)?,
             _ if !has_elems => return None,
-            "convert" | "reshape" | "broadcast_in_dim" if self.types.shape(kind).rank() <= Some(1) || self.name != "broadcast_in_dim" => {
+            "convert" | "reshape" | "broadcast_in_dim"
+                if self.types.shape(kind).rank() <= Some(1) || self.name != "broadcast_in_dim" =>
+            {
                 return self.list(0);
             }
-            "concatenate" if self.numbers() == [Dim::ZERO] && self.types.shape(kind).element_count().known()? <= 2 * MAX_RANK as i64 => {
-                return Some((0..self.inputs.len()).map(|input| self.list(input)).collect::<Option<Vec<_>>>()?.concat());
+            "concatenate"
+                if self.numbers() == [Dim::ZERO]
+                    && self.types.shape(kind).element_count().known()? <= 2 * MAX_RANK as i64 =>
+            {
+                return Some(
+                    (0..self.inputs.len()).map(|input| self.list(input)).collect::<Option<Vec<_>>>()?.concat(),
+                );
             }
             "negate" => -scalar(0)?,
             "sign" => scalar(0)?.min(1).max(-1),
@@ -196,9 +246,13 @@ impl Operands<'_, '_> {
                 Window { extent, strides, padding, base_dilations, dilations }.slide(first)
             }
             ("gather", [collapsed, offsets, slice, _]) => self.gather(slice, &[collapsed], offsets),
-            ("gather", [collapsed, offsets, batching, slice, _, _]) => self.gather(slice, &[collapsed, batching], offsets),
+            ("gather", [collapsed, offsets, batching, slice, _, _]) => {
+                self.gather(slice, &[collapsed, batching], offsets)
+            }
             ("dynamic_gather", [collapsed, offsets, _]) => self.gather(&self.list(2)?, &[collapsed], offsets),
-            ("dynamic_gather", [collapsed, offsets, batching, _, _]) => self.gather(&self.list(2)?, &[collapsed, batching], offsets),
+            ("dynamic_gather", [collapsed, offsets, batching, _, _]) => {
+                self.gather(&self.list(2)?, &[collapsed, batching], offsets)
+            }
             ("convolution", lists) => self.convolution(lists, lists.get(4)?),
             ("dynamic_conv", lists) => self.convolution(lists, &self.list(2)?),
             _ => None,
@@ -213,11 +267,13 @@ impl Operands<'_, '_> {
         let [space, filter_space, base_dilations, output_space, .., dilations, _reversal, strides] = lists else {
             return None;
         };
-        let [batch_groups, _, batch, features, _, filter_out, output_batch, output_features] = self.numbers()[..] else {
+        let [batch_groups, _, batch, features, _, filter_out, output_batch, output_features] = self.numbers()[..]
+        else {
             return None;
         };
         let filter = self.dims(1)?;
-        let window = Window { extent: &shapes::picked(filter, filter_space)?, strides, padding, base_dilations, dilations };
+        let window =
+            Window { extent: &shapes::picked(filter, filter_space)?, strides, padding, base_dilations, dilations };
         let input = ImageAxes { batch, features, space };
         let output = ImageAxes { batch: output_batch, features: output_features, space: output_space };
         shapes::convolution(self.dims(0)?, shapes::at(filter, filter_out)?, &window, batch_groups, [input, output])

@@ -65,7 +65,8 @@ fn spread(size: Dim, gap: Dim) -> Dim {
 }
 
 pub fn pad(dims: &[Dim], low: Numbers, high: Numbers, interior: Numbers) -> Option<Vec<Dim>> {
-    let padded = |(axis, &size): (usize, &Dim)| Some(spread(size, *interior.get(axis)?) + *low.get(axis)? + *high.get(axis)?);
+    let padded =
+        |(axis, &size): (usize, &Dim)| Some(spread(size, *interior.get(axis)?) + *low.get(axis)? + *high.get(axis)?);
     dims.iter().enumerate().map(padded).collect()
 }
 

@@ -1,0 +1,170 @@
+//! `smlint show`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Status, open, output};
+use crate::inspect::{Inspection, Sections};
+use crate::model::Model;
+use crate::report::show::{json, saved_model_cli, text};
+use crate::rules::{Context, Options};
+
+const EXAMPLES: &str = "\
+Examples:
+  smlint show export                    one screen: producer, signatures, parameters, size
+  smlint show export --variables --ops  only these sections
+  smlint show export --all --format json
+  smlint show --dir export --all --format saved-model-cli";
+
+/// Print what an export holds
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An export, its saved_model.pb, or an archive [default: .]
+    #[arg(value_name = "PATH")]
+    path: Option<PathBuf>,
+
+    #[command(flatten)]
+    tags: open::Tags,
+
+    /// Show this signature alone, in full
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+
+    /// How to write the answer
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    sections: SectionArgs,
+
+    #[command(flatten)]
+    aliases: Aliases,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    SavedModelCli,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sections")]
+struct SectionArgs {
+    /// Every section
+    #[arg(long)]
+    all: bool,
+    /// Every input and output, and the tf.Example features that inputs are parsed into
+    #[arg(long)]
+    signatures: bool,
+    /// Every entry of the checkpoint
+    #[arg(long)]
+    variables: bool,
+    /// Saved functions, with the arguments of each trace
+    #[arg(long)]
+    functions: bool,
+    /// Keras layers
+    #[arg(long)]
+    layers: bool,
+    /// Op counts, function bodies included
+    #[arg(long)]
+    ops: bool,
+    /// Asset files
+    #[arg(long)]
+    assets: bool,
+    /// The init op and what it sets
+    #[arg(long)]
+    init_op: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "As in saved_model_cli", rename_all = "snake_case")]
+struct Aliases {
+    /// The same as PATH
+    #[arg(long, value_name = "PATH", conflicts_with = "path")]
+    dir: Option<PathBuf>,
+    /// The same as --tags
+    #[arg(long, value_name = "TAG,...", conflicts_with = "tags")]
+    tag_set: Option<String>,
+    /// The same as --signature
+    #[arg(long, value_name = "NAME", conflicts_with = "signature")]
+    signature_def: Option<String>,
+    /// The same as --ops
+    #[arg(long)]
+    list_ops: bool,
+}
+
+impl Args {
+    fn tags(&self) -> Option<Vec<String>> {
+        let split = |set: &str| set.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(String::from).collect();
+        self.aliases.tag_set.as_deref().map(split).or_else(|| self.tags.tags.clone())
+    }
+
+    fn signature(&self) -> Option<&str> {
+        self.signature.as_deref().or(self.aliases.signature_def.as_deref())
+    }
+
+    fn wants_ops(&self) -> bool {
+        self.sections.ops || self.aliases.list_ops
+    }
+
+    /// `None` when no flag names one.
+    fn sections(&self) -> Option<Sections> {
+        let SectionArgs { all, signatures, variables, functions, layers, assets, init_op, .. } = self.sections;
+        let sections = Sections {
+            overview: all,
+            signatures: all || signatures || self.signature().is_some(),
+            variables: all || variables,
+            functions: all || functions,
+            layers: all || layers,
+            ops: all || self.wants_ops(),
+            assets: all || assets,
+            init_op: all || init_op,
+        };
+        (sections != Sections::default()).then_some(sections)
+    }
+}
+
+pub fn run(args: &Args) -> Result<Status> {
+    let model = open::model(args.path.as_ref().or(args.aliases.dir.as_ref()).map_or(".".as_ref(), PathBuf::as_path))?;
+    if args.format == Format::SavedModelCli {
+        output::print(&as_saved_model_cli(&model, args)?)?;
+        return Ok(Status::Success);
+    }
+    let options = Options { tags: args.tags(), signature: args.signature().map(String::from), ..Options::default() };
+    let meta = open::meta_graph(&model, options.tags.as_deref())?;
+    if let Some(name) = args.signature() {
+        open::signature(&model, meta, name)?;
+    }
+    let sections = args.sections().unwrap_or(Sections { overview: true, signatures: true, ..Sections::default() });
+    let inspection = Inspection::new(&Context::new(&model, &options), sections);
+    match args.format {
+        Format::Json => output::print_json(&json::Document::new(&inspection))?,
+        _ => output::print(&text::render(&inspection, args.sections().is_none(), output::terminal_width()))?,
+    }
+    Ok(Status::Success)
+}
+
+/// The flags combine as they do in that tool.
+fn as_saved_model_cli(model: &Model, args: &Args) -> Result<String> {
+    if args.sections.all {
+        return Ok(saved_model_cli::all(model));
+    }
+    let Some(tags) = args.tags() else {
+        let reminder = if args.wants_ops() { "--list_ops must be paired with a tag-set or with --all.\n" } else { "" };
+        return Ok(reminder.to_owned() + &saved_model_cli::tag_sets(model));
+    };
+    let meta = open::meta_graph(model, Some(&tags))?;
+    let listing = match args.signature() {
+        None => saved_model_cli::signature_keys(meta),
+        // The entry for the init op can be shown too, though it cannot be called.
+        Some(name) => {
+            let signature = meta.signature(name).map_or_else(|| open::signature(model, meta, name), Ok)?;
+            saved_model_cli::signature(signature, "")
+        }
+    };
+    Ok(if args.wants_ops() { saved_model_cli::ops(meta) + &listing } else { listing })
+}

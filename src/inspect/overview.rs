@@ -1,0 +1,58 @@
+//! The figures that fit on one screen.
+
+use super::{Variables, total};
+use crate::analysis::Support;
+use crate::format::side_files::Fingerprint;
+use crate::model::{DType, Tensor};
+use crate::rules::Context;
+
+pub struct Overview {
+    /// The elements of the model's numeric variables, without an optimizer's.
+    pub parameters: u64,
+    pub trainable_parameters: u64,
+    /// How many variables hold `parameters`.
+    pub parameter_variables: usize,
+    pub optimizer_parameters: u64,
+    /// The elements of `float_constants`, counted only where the weights are not in variables.
+    pub constant_parameters: Option<u64>,
+    /// Why the checkpoint could not be used.
+    pub checkpoint_problem: Option<String>,
+    pub total_bytes: u64,
+    pub variable_bytes: u64,
+    pub nodes: usize,
+    pub support: Support,
+    pub fingerprint: Option<Fingerprint>,
+}
+
+impl Overview {
+    pub fn new(cx: &Context, variables: &Variables) -> Self {
+        let export = &cx.model.export;
+        let weights: Vec<_> = variables.parameters().collect();
+        let parameters = total(weights.iter().map(|variable| variable.elements()));
+        let trainable = weights.iter().filter(|variable| variable.trainable == Some(true));
+        let slots = variables.saved.iter().filter(|variable| variable.is_optimizer_state);
+        let constants = || total(float_constants(cx).filter_map(Tensor::element_count).map(|count| count as u64));
+        Self {
+            parameters,
+            trainable_parameters: total(trainable.map(|variable| variable.elements())),
+            parameter_variables: weights.len(),
+            optimizer_parameters: total(slots.map(|variable| variable.elements())),
+            constant_parameters: (parameters == 0).then(constants),
+            checkpoint_problem: variables.problem(),
+            total_bytes: export.total_size(),
+            variable_bytes: total(export.list("variables").iter().map(|file| file.size)),
+            nodes: cx.meta.program.graphs().map(|graph| graph.node_count()).sum(),
+            support: Support::with_reach(cx.meta, cx.reach()),
+            fingerprint: Fingerprint::read(export),
+        }
+    }
+}
+
+/// The floating-point constants of more than one element that signatures use: a frozen model's weights.
+pub fn float_constants<'c>(cx: &'c Context) -> impl Iterator<Item = Tensor<'c>> {
+    let constants = cx.meta.program.graphs().flat_map(|graph| graph.nodes_where(|op| &*op.name == "Const"));
+    constants
+        .filter(|node| cx.reach().run_by(node.site()).by_signature())
+        .filter_map(|node| node.attr("value")?.tensor())
+        .filter(|tensor| DType::is_float(tensor.dtype()) && tensor.element_count() > Some(1))
+}

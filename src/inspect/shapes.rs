@@ -1,0 +1,118 @@
+//! The shapes of a signature's outputs and nodes, for given or symbolic input sizes.
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{BATCH, Coverage, Dim, EventKind, Failure, Marks, Run, Session, Settings, Shape, Value};
+use crate::model::{Program, Signature};
+use crate::rules::Location;
+
+/// Longer integer tensors are not sizes, and are not worth printing.
+const MAX_VALUES_SHOWN: usize = 8;
+
+pub struct ShapeQuery<'a> {
+    pub batch: Option<i64>,
+    /// Shapes for the inputs of these names. An unknown size is taken from the signature.
+    pub inputs: Vec<(&'a str, Shape)>,
+    /// Picks nodes by their name, their op and their function.
+    pub wants_node: Option<&'a dyn Fn([&str; 3]) -> bool>,
+}
+
+pub struct SignatureShapes<'m> {
+    pub signature: &'m Signature,
+    pub inputs: Vec<Shape>,
+    pub outputs: Vec<Shape>,
+    /// For each output, whether it rests on a shape that the exporter stored.
+    pub claimed: Vec<bool>,
+    pub nodes: Option<Vec<NodeShape>>,
+    pub failure: Option<(Location, String)>,
+    /// Failures on branches that may not be taken.
+    pub branch_failures: Vec<(Location, String)>,
+    /// The first variable, table or placeholder that is needed and has no value, whatever the sizes.
+    pub unset: Option<String>,
+    /// `None` when the signature names a tensor that the graph lacks.
+    pub coverage: Option<Coverage>,
+}
+
+pub struct NodeShape {
+    pub location: Location,
+    pub output: u32,
+    pub shape: Shape,
+    /// The elements of a short integer tensor.
+    pub values: Option<Vec<Dim>>,
+}
+
+impl<'m> SignatureShapes<'m> {
+    pub fn new(session: &Session<'m>, signature: &'m Signature, query: &ShapeQuery) -> Self {
+        let program = session.program;
+        let feeds = feeds(session, signature, query);
+        let run = session.run_signature(signature, &feeds, Settings { trace: true, ..Settings::default() });
+        let coverage = run.as_ref().map(|run| Coverage::of(program, run));
+        let mut run = run.unwrap_or_default();
+        run.outputs.resize(signature.outputs.len(), Value::UNKNOWN);
+
+        let locate = |failure: &Failure| (Location::of(program, &failure.place), failure.message.clone());
+        let unset = run.events.iter().filter(|event| event.place.branch.is_none()).find_map(|event| match event.kind {
+            EventKind::ReadUnset(id) => Some(session.resource(id).name),
+            EventKind::Unfed => Some(program.node(event.place.site).name().into()),
+            _ => None,
+        });
+        Self {
+            signature,
+            inputs: feeds.into_iter().map(|feed| feed.shape).collect(),
+            outputs: run.outputs.iter().map(|output| output.shape.clone()).collect(),
+            claimed: run.outputs.iter().map(|output| output.marks.has(Marks::CLAIMED)).collect(),
+            nodes: query.wants_node.map(|wanted| nodes(program, &run, wanted)),
+            failure: run.failure.as_ref().map(locate),
+            branch_failures: run.branch_failures.iter().map(locate).collect(),
+            unset,
+            coverage,
+        }
+    }
+}
+
+/// A size that is given for one axis holds for the axes of other inputs that share its symbol.
+fn feeds(session: &Session, signature: &Signature, query: &ShapeQuery) -> Vec<Value> {
+    let axes = session.axes(signature);
+    let given = |input: usize| query.inputs.iter().rfind(|(key, _)| *key == signature.inputs[input].key);
+    let implied = axes.axes.iter().filter_map(|axis| {
+        let (_, shape) = given(axis.input)?;
+        let has_declared_rank = shape.rank() == signature.inputs[axis.input].shape.dims().map(<[i64]>::len);
+        Some((axis.symbol, shape.dim(axis.axis).known().filter(|_| has_declared_rank)?))
+    });
+    let sizes: Vec<_> = query.batch.map(|size| (Dim::symbol(BATCH), size)).into_iter().chain(implied).collect();
+    let declared = axes.inputs(&sizes).into_iter().enumerate();
+    declared
+        .map(|(index, value)| given(index).map_or(value.clone(), |(_, shape)| shape.refined_by(&value.shape).into()))
+        .collect()
+}
+
+/// In the order of evaluation. A node in a loop is listed once for each shape that it has.
+fn nodes(program: &Program, run: &Run, wanted: &dyn Fn([&str; 3]) -> bool) -> Vec<NodeShape> {
+    let mut nodes: Vec<NodeShape> = Vec::new();
+    let mut seen = rustc_hash::FxHashMap::default();
+    let mut unwanted = FxHashSet::default();
+    for traced in run.trace.iter() {
+        let (node, value) = (program.node(traced.site()), traced.value());
+        if unwanted.contains(&traced.site()) || !wanted([node.name(), node.op(), &node.graph.name]) {
+            unwanted.insert(traced.site());
+            continue;
+        }
+        let is_integer = node.output_dtype(traced.output()).is_some_and(|dtype| dtype.is_integer());
+        let elems = value.elems().filter(|elems| is_integer && elems.len() <= MAX_VALUES_SHOWN);
+        let values = elems.map(|elems| elems.iter().map(|elem| elem.dim()).collect());
+        let place = traced.place();
+        let key = (place.site, traced.output(), place.calls.to_vec(), value.shape.clone());
+        let index = *seen.entry(key).or_insert(nodes.len());
+        match nodes.get_mut(index) {
+            Some(listed) if listed.values != values => listed.values = None,
+            Some(_) => {}
+            None => nodes.push(NodeShape {
+                location: Location::of(program, &place),
+                output: traced.output(),
+                shape: value.shape.clone(),
+                values,
+            }),
+        }
+    }
+    nodes
+}

@@ -1,0 +1,131 @@
+//! What `smlint shapes` prints.
+
+use serde_json::{Map, Value, json};
+
+use super::page::Page;
+use super::style::{ERROR, NOTE, WARNING};
+use super::table::{Fit, Table};
+use super::{SCHEMA_VERSION, SignatureCoverage, evidence, json as types};
+use crate::analysis::Shape;
+use crate::inspect::{NodeShape, SignatureShapes};
+use crate::model::TensorInfo;
+use crate::rules::Location;
+
+pub fn text(signatures: &[SignatureShapes], width: Option<usize>) -> String {
+    let mut page = Page::new(width);
+    for shapes in signatures {
+        page.heading(&shapes.signature.name);
+        page.table(&entry_table(shapes));
+        if let Some(nodes) = &shapes.nodes {
+            page.blank_line();
+            page.table(&node_table(nodes));
+            if nodes.is_empty() {
+                page.remark("no node that runs matches the pattern");
+            }
+        }
+        let mut line = |style: anstyle::Style, label: &str, text: &str| {
+            page.line(&format!("  {style}{label}{style:#} "), label.len() + 3, text);
+        };
+        let at =
+            |(location, message): &(Location, String)| format!("at {}: \"{message}\"", evidence::describe(location));
+        shapes.failure.iter().for_each(|failure| line(ERROR, "fails", &at(failure)));
+        shapes.branch_failures.iter().for_each(|failure| line(WARNING, "may fail", &at(failure)));
+        if let Some(name) = &shapes.unset {
+            line(WARNING, "unset", &format!("{name} has no value after loading; `smlint check` says why"));
+        }
+        coverage(shapes).gap().iter().for_each(|gap| line(NOTE, "coverage", gap));
+    }
+    if signatures.is_empty() {
+        page.remark("the export has no signatures");
+    }
+    page.finish()
+}
+
+fn coverage(shapes: &SignatureShapes) -> SignatureCoverage {
+    SignatureCoverage { signature: shapes.signature.name.clone(), run: shapes.coverage.clone() }
+}
+
+fn entry_table(shapes: &SignatureShapes) -> Table<5> {
+    let mut table = Table::new([
+        ("", Fit::Whole),
+        ("name", Fit::Name),
+        ("shape", Fit::Whole),
+        ("declared", Fit::Whole),
+        ("", Fit::Whole),
+    ]);
+    let mut row = |role: &str, info: &TensorInfo, shape: &Shape, is_claimed: bool| {
+        let remark = if is_claimed { "as the exporter recorded it" } else { "" };
+        table.row([role.into(), info.key.clone(), shape.to_string(), info.shape.to_string(), remark.into()]);
+    };
+    for (info, shape) in shapes.signature.inputs.iter().zip(&shapes.inputs) {
+        row("input", info, shape, false);
+    }
+    if shapes.failure.is_none() {
+        for ((info, shape), &is_claimed) in shapes.signature.outputs.iter().zip(&shapes.outputs).zip(&shapes.claimed) {
+            row("output", info, shape, is_claimed);
+        }
+    }
+    table
+}
+
+fn node_table(nodes: &[NodeShape]) -> Table<5> {
+    let mut table = Table::new([
+        ("node", Fit::Name),
+        ("op", Fit::Whole),
+        ("shape", Fit::Whole),
+        ("value", Fit::Whole),
+        ("function", Fit::Name),
+    ]);
+    for NodeShape { location, output, shape, values } in nodes {
+        let name = if *output == 0 { location.node.clone() } else { format!("{}:{output}", location.node) };
+        let values =
+            values.as_ref().map(|values| values.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+        let values = values.map(|values| if shape.rank() == Some(0) { values } else { format!("[{values}]") });
+        let function = location.function.clone().unwrap_or_default();
+        table.row([name, location.op.clone(), shape.to_string(), values.unwrap_or_default(), function]);
+    }
+    table
+}
+
+pub fn json(signatures: &[SignatureShapes]) -> Value {
+    let signatures: Map<_, _> =
+        signatures.iter().map(|shapes| (shapes.signature.name.clone(), signature(shapes))).collect();
+    json!({"schema_version": SCHEMA_VERSION, "signatures": signatures})
+}
+
+fn signature(shapes: &SignatureShapes) -> Value {
+    let by_key = |infos: &[TensorInfo], shapes: &[Shape]| -> Map<_, _> {
+        infos.iter().zip(shapes).map(|(info, shape)| (info.key.clone(), types::shape(shape))).collect()
+    };
+    let failure = |(location, message): &(Location, String)| {
+        let mut failure = place(location);
+        failure["message"] = message.as_str().into();
+        failure
+    };
+    let node = |node: &NodeShape| {
+        let mut entry = place(&node.location);
+        entry["output"] = node.output.into();
+        entry["shape"] = types::shape(&node.shape);
+        entry["value"] = node.values.as_ref().map_or(Value::Null, |values| types::shape(&values[..].into()));
+        entry
+    };
+    let outputs = &shapes.signature.outputs;
+    let claimed = outputs.iter().zip(&shapes.claimed).filter(|(_, is_claimed)| **is_claimed);
+    let mut entry = json!({
+        "inputs": by_key(&shapes.signature.inputs, &shapes.inputs),
+        "outputs": by_key(outputs, &shapes.outputs),
+        "from_annotations": claimed.map(|(info, _)| info.key.as_str()).collect::<Value>(),
+        "failure": shapes.failure.as_ref().map(failure),
+        "branch_failures": shapes.branch_failures.iter().map(failure).collect::<Value>(),
+        "unset": shapes.unset,
+        "coverage": types::Coverage::new(&coverage(shapes)),
+    });
+    if let Some(nodes) = &shapes.nodes {
+        entry["nodes"] = nodes.iter().map(node).collect();
+    }
+    entry
+}
+
+fn place(Location { node, op, function, call_chain }: &Location) -> Value {
+    json!({"node": node, "op": op, "function": function, "call_chain": call_chain})
+}

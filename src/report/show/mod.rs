@@ -1,0 +1,7 @@
+//! What `smlint show` prints.
+
+pub mod json;
+mod python;
+pub mod saved_model_cli;
+mod sections;
+pub mod text;

@@ -1,0 +1,103 @@
+//! Writes a request that a signature accepts, in each of the forms that clients use.
+
+mod binary;
+mod text;
+
+use super::strings::StringUse;
+use super::{RequestFile, sample};
+use crate::model::{DType, Signature, TensorInfo};
+use crate::rules::{Context, Severity};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Rows where the signature allows them, and else columns.
+    Rest,
+    Rows,
+    Columns,
+    Curl,
+    Python,
+    Warmup,
+}
+
+/// Why there is no such request.
+pub struct Impossible {
+    pub reason: String,
+    pub help: String,
+}
+
+pub struct Example<'c, 'm> {
+    cx: &'c Context<'m>,
+    signature: &'m Signature,
+    model_name: &'c str,
+    inputs: Vec<Input<'m>>,
+}
+
+struct Input<'m> {
+    info: &'m TensorInfo,
+    tensor: sample::SampleTensor,
+    /// Every element of a string input.
+    string: Vec<u8>,
+}
+
+impl Input<'_> {
+    fn dtype(&self) -> DType {
+        self.info.dtype.base()
+    }
+}
+
+impl<'c, 'm> Example<'c, 'm> {
+    pub fn new(
+        cx: &'c Context<'m>,
+        signature: &'m Signature,
+        batch: Option<i64>,
+        model_name: &'c str,
+    ) -> Result<Self, Impossible> {
+        let sample = sample::find(cx, signature, batch).ok_or_else(|| Impossible {
+            reason: format!("found no sizes that {} runs with", signature.name),
+            help: format!("`smlint check` says why it fails{}", batch.map_or("", |_| "; or leave out --batch")),
+        })?;
+        let input = |((info, tensor), string_use): ((&'m TensorInfo, _), StringUse)| {
+            let string = match string_use {
+                StringUse::Examples(parsed) => binary::example(&parsed),
+                StringUse::Image { .. } => binary::image(),
+                // Text that is also a number, in case the model converts it.
+                StringUse::Other => b"1".into(),
+            };
+            Input { info, tensor, string }
+        };
+        let inputs = signature.inputs.iter().zip(sample.tensors).zip(StringUse::of(cx, signature)).map(input);
+        Ok(Self { cx, signature, model_name, inputs: inputs.collect() })
+    }
+
+    pub fn write(&self, style: Style) -> Result<Vec<u8>, Impossible> {
+        let rest = || self.rows().or_else(|_| self.columns());
+        Ok(match style {
+            Style::Rest => rest()?.into(),
+            Style::Rows => self.rows()?.into(),
+            Style::Columns => self.columns()?.into(),
+            Style::Curl => text::curl(self, &rest()?).into(),
+            Style::Python => self.verified(binary::predict_request(self)).map(|_| text::python(self))?.into(),
+            Style::Warmup => binary::warmup(&self.verified(binary::predict_request(self))?),
+        })
+    }
+
+    fn rows(&self) -> Result<String, Impossible> {
+        self.verified(text::rows(self).ok_or_else(|| Impossible {
+            reason: format!("the inputs of {} do not share a first dimension, which rows need", self.signature.name),
+            help: "use --format columnar".into(),
+        })?)
+    }
+
+    fn columns(&self) -> Result<String, Impossible> {
+        self.verified(text::columns(self))
+    }
+
+    /// The request, unless `check --request` would object to it.
+    fn verified<T: AsRef<[u8]>>(&self, request: T) -> Result<T, Impossible> {
+        let findings = RequestFile::new(String::new(), request.as_ref().into()).check(self.cx);
+        match findings.into_iter().find(|finding| finding.severity > Severity::Note) {
+            Some(finding) => Err(Impossible { reason: finding.message, help: finding.help }),
+            None => Ok(request),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Gives a decoded request to the interpreter, and explains what stops it.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use super::review::{Checked, Form, Remark, Review, Spot};
+use super::{advice, sample};
+use crate::analysis::{Axes, Failure, GapReason, Run, Settings, Value};
+use crate::model::{DeclaredShape, Signature, TensorInfo};
+use crate::rules::{Context, Severity, words};
+
+/// A request as the session gets it.
+pub struct Call<'a, 'm> {
+    pub form: Form,
+    pub signature: &'m Signature,
+    /// One for each input of the signature.
+    pub feeds: Vec<Value>,
+    /// The outputs that `output_filter` names; empty for all.
+    pub filter: &'a [&'m TensorInfo],
+}
+
+/// The run, whose outputs are those that were asked for; `None` where nothing is known of them.
+pub fn run<'m>(review: &mut Review<'_, 'm>, call: &Call<'_, 'm>) -> Checked<Option<Rc<Run>>> {
+    let cx = review.cx;
+    check_tensor_names(cx, call)?;
+    let Some(run) = evaluate(review, call) else { return Ok(None) };
+    let mut misfits = misfits(call).into_iter();
+    if let Some(failure) = &run.failure {
+        let remark = match stray_value(call, failure).or_else(|| misfits.next()) {
+            Some(remark) => misfits.take(3).fold(remark, |remark, other| remark.detail("also", other.finding.message)),
+            None if fails_for_any_request(cx, call.signature, failure) => {
+                let message = format!("the request fits {}, which fails whatever it is sent", call.signature.name);
+                review.remark(failing_at(cx, Remark::note(message), failure).help("repair the export"));
+                return Ok(None);
+            }
+            None => unsupported_sizes(cx, call),
+        };
+        return Err(failing_at(cx, remark, failure));
+    }
+
+    let unanalysed = unanalysed(cx, &run);
+    if let Some(mut misfit) = misfits.next() {
+        misfit.finding.severity = Severity::Warning;
+        let outcome = match run.gaps.is_empty() && !run.out_of_budget && run.branch_failures.is_empty() {
+            true => "compares no shapes and no op objects to this one, so it answers, perhaps wrongly",
+            false => "compares no shapes; smlint cannot tell whether an op objects to this one",
+        };
+        let misfit = misfits.take(3).fold(misfit, |remark, other| remark.detail("also", other.finding.message));
+        review.remark(misfit.detail("server", outcome));
+    } else if let Some(what) = unanalysed {
+        let remark = Remark::note("the request fits the signature, but was not followed through the whole graph");
+        review.remark(remark.detail("stopped by", what).help("send it to a server once to be sure"));
+    }
+    if let Some(failure) = run.branch_failures.first() {
+        let remark = Remark::note("the request fails if it takes a branch that smlint cannot decide");
+        review.remark(failing_at(cx, remark, failure).help("try it on a server with data that takes that branch"));
+    }
+    if let Some(sizes) = unequal_batches(call) {
+        let remark = Remark::note(format!("the inputs differ in their first dimension: {sizes}"))
+            .detail("server", "runs it, but with --enable_batching answers \"must have equal 0th-dimension size\"");
+        review.remark(remark.help("if that is a batch dimension, send the same number of rows for each input"));
+    }
+    Ok(Some(run))
+}
+
+/// The server feeds and fetches by `TensorInfo.name` alone.
+fn check_tensor_names(cx: &Context, call: &Call) -> Checked {
+    const PHRASE: &str = "Tensor :0, specified in either feed_devices or fetch_devices was not found";
+    let Signature { inputs, outputs, .. } = call.signature;
+    if let Some(input) = inputs.iter().find(|input| input.tensor_name().is_none()) {
+        let remark = Remark::error(format!("the server cannot feed {}, which is sparse or ragged", input.key), PHRASE);
+        return Err(remark.help("export a signature that takes its parts as dense inputs").about(&input.key));
+    }
+    let mut fetched = call.filter.iter().copied().chain(outputs.iter().filter(|_| call.filter.is_empty()));
+    if let Some(output) = fetched.find(|output| output.tensor_name().is_none()) {
+        let remark =
+            Remark::error(format!("the server cannot fetch {}, which is sparse or ragged", output.key), PHRASE);
+        return Err(remark.help("return its parts as dense outputs, or leave it out with gRPC's output_filter"));
+    }
+    let mut fed = rustc_hash::FxHashMap::default();
+    for input in inputs {
+        let port = input.tensor_name().and_then(|name| cx.meta.program.top().find_tensor(name));
+        if let Some(first) = port.and_then(|port| fed.insert(port, &input.key)) {
+            let remark = Remark::error(format!("{first} and {} are one tensor", input.key), "fed more than once");
+            return Err(remark.help("export the signature with only one of them").about(&input.key));
+        }
+    }
+    Ok(())
+}
+
+/// `None` when the signature names a tensor that the graph lacks, which `invalid-signature` reports.
+fn evaluate<'m>(review: &mut Review<'_, 'm>, call: &Call<'_, 'm>) -> Option<Rc<Run>> {
+    let mut hasher = std::hash::DefaultHasher::new();
+    call.signature.name.hash(&mut hasher);
+    call.filter.iter().for_each(|output| output.key.hash(&mut hasher));
+    for feed in &call.feeds {
+        feed.shape.hash(&mut hasher);
+        feed.elems().into_iter().flatten().for_each(|elem| elem.int().hash(&mut hasher));
+    }
+    let key = hasher.finish();
+    if let Some(run) = review.runs.get(&key) {
+        return run.clone();
+    }
+    let Some(runs_left) = review.runs_left.checked_sub(1) else {
+        let remark = Remark::note("too many different records to follow each through the graph");
+        review.remark(remark.detail("checked", "only keys and dtypes").help("a few records warm a model up as well"));
+        return None;
+    };
+    review.runs_left = runs_left;
+    let session = review.cx.session();
+    let run = if call.filter.is_empty() {
+        session.run_signature(call.signature, &call.feeds, Settings::default())
+    } else {
+        let port = |info: &TensorInfo| session.program.top().find_tensor(info.tensor_name()?);
+        let feeds = call.signature.inputs.iter().map(port).collect::<Option<_>>()?;
+        let fetches: Vec<_> = call.filter.iter().map(|output| port(output)).collect();
+        Some(session.run(&session.prepare(feeds, &fetches), call.feeds.clone(), Settings::default()))
+    };
+    review.runs.entry(key).or_insert(run.map(Rc::new)).clone()
+}
+
+fn sizes_of(feed: &Value) -> Option<Vec<i64>> {
+    Some(feed.shape.dims()?.iter().map(|dim| dim.known().unwrap_or(-1)).collect())
+}
+
+/// An error for each input whose shape is not the declared one.
+fn misfits(call: &Call) -> Vec<Remark> {
+    let named = Axes::new(call.signature).inputs(&[]);
+    let inputs = call.signature.inputs.iter().zip(&call.feeds).zip(&named);
+    let misfit = |((input, feed), wanted): ((&TensorInfo, &Value), &Value)| {
+        let sent = sizes_of(feed).filter(|_| input.has_shape)?;
+        if input.shape.is_compatible_with(&DeclaredShape(Some(sent.clone()))) {
+            return None;
+        }
+        let same_rank = wanted.shape.rank() == Some(sent.len());
+        let has = if same_rank { format!("shape {}", feed.shape) } else { format!("rank {}", sent.len()) };
+        let message = format!("{} has {has} and the signature wants {}", input.key, wanted.shape);
+        let counting = if call.form == Form::Rows { ", counting \"instances\" as the first dimension" } else { "" };
+        let remark = Remark::new(Severity::Error, message).detail("sent", advice::bracketed(&sent) + counting);
+        Some(remark.help(advice::reshape(call.form, &sent, &input.shape, &wanted.shape)).about(&input.key))
+    };
+    inputs.filter_map(misfit).collect()
+}
+
+fn failing_at(cx: &Context, remark: Remark, failure: &Failure) -> Remark {
+    let location = cx.locate(&failure.place);
+    let mut remark = remark.detail("fails", format!("at {}: \"{}\"", location.node, failure.message));
+    remark.finding.location = Some(location);
+    remark
+}
+
+fn fails_for_any_request(cx: &Context, signature: &Signature, failure: &Failure) -> bool {
+    let always = cx.session().symbolic(signature).and_then(|symbolic| symbolic.run.failure.as_ref());
+    always.is_some_and(|always| always.place.site == failure.place.site)
+}
+
+/// A lookup says `indices[0,7] = 101 is not in [0, 100)`. Finds that value in the request.
+fn stray_value(call: &Call, failure: &Failure) -> Option<Remark> {
+    let (place, range) = failure.message.split_once(" is not in [0, ")?;
+    let (place, value) = place.rsplit_once(" = ")?;
+    let (value, rows): (i64, i64) = (value.parse().ok()?, range.split_once(')')?.0.parse().ok()?);
+    let holders = call.signature.inputs.iter().zip(&call.feeds).filter_map(|(input, feed)| {
+        let mut index = feed.elems()?.iter().position(|elem| elem.int() == Some(value))?;
+        let mut indices = feed.shape.sizes()?;
+        for size in indices.iter_mut().rev() {
+            (*size, index) = (index % *size, index / *size);
+        }
+        let written = indices.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+        Some((place.ends_with(&format!("[{written}]")), input, indices))
+    });
+    let holders: Vec<_> = holders.collect();
+    // Positions count up to the table's size too, so that value must be where the lookup says.
+    let only = holders.first().filter(|_| holders.len() == 1 && value != rows);
+    let (_, input, indices) = holders.iter().find(|(is_at_place, ..)| *is_at_place).or(only)?;
+    let message = format!("{} holds {value}, and the table that it indexes has {rows} rows", input.key);
+    let help = format!(
+        "send values from 0 to {}; a tokenizer or vocabulary may not be the model's own",
+        rows.saturating_sub(1)
+    );
+    let remark = Remark::new(Severity::Error, message).detail("element", format!("{}{indices:?}", input.key));
+    Some(remark.help(help).about(&input.key).at(Spot::Input(input.key.clone(), indices.clone())))
+}
+
+/// The inputs whose declared first dimension is dynamic, each with the size that was sent.
+fn batches<'a>(call: &'a Call) -> impl Iterator<Item = (&'a str, i64)> {
+    let inputs = call.signature.inputs.iter().zip(&call.feeds).filter(|(input, _)| input.shape.leading() == Some(-1));
+    inputs.filter_map(|(input, feed)| Some((input.key.as_str(), feed.shape.dim(0).known()?)))
+}
+
+fn unequal_batches(call: &Call) -> Option<String> {
+    let (first, size) = batches(call).next()?;
+    let (other, other_size) = batches(call).find(|&(_, other)| other != size)?;
+    Some(format!("{first} has {size} and {other} has {other_size}"))
+}
+
+/// Each input fits its declared shape, and the graph still fails.
+fn unsupported_sizes(cx: &Context, call: &Call) -> Remark {
+    let name = &call.signature.name;
+    let describe = |feeds: &[Value]| {
+        words::list(
+            call.signature.inputs.iter().zip(feeds).map(|(input, feed)| format!("{} {}", input.key, feed.shape)),
+        )
+    };
+    let runs = |feeds: &[Value]| {
+        let run = cx.session().run_signature(call.signature, feeds, Settings::default());
+        run.is_some_and(|run| run.failure.is_none())
+    };
+    let shapes: Vec<Value> = call.feeds.iter().map(|feed| feed.shape.clone().into()).collect();
+    let with_batch = |size: i64| {
+        let resized = call.signature.inputs.iter().zip(&shapes).map(|(input, feed)| match feed.shape.dims() {
+            Some([_, rest @ ..]) if input.shape.leading() == Some(-1) => [&[size.into()], rest].concat().into(),
+            _ => feed.clone(),
+        });
+        resized.collect::<Vec<_>>()
+    };
+    let error = |message: String| Remark::new(Severity::Error, message).detail("sent", describe(&call.feeds));
+    if call.feeds.iter().any(|feed| feed.elems().is_some()) && runs(&shapes) {
+        return error(format!("{name} fails on the values in this request"))
+            .help("the shapes fit; look at the integers that reach this node, such as lengths, offsets or ids");
+    }
+    let batch = batches(call).next();
+    if let (Some(sizes), Some((key, size))) = (unequal_batches(call), batch)
+        && runs(&with_batch(size))
+    {
+        let remark = error(format!("the inputs have different batch sizes: {sizes}"));
+        return remark.help("send the same number of rows for each input").about(key);
+    }
+    let Some(working) = sample::find(cx, call.signature, None) else {
+        return error(format!("{name} declares these shapes but cannot run them"))
+            .help("`smlint shapes` with the same sizes shows the shape at each node");
+    };
+    let remark = match batch {
+        Some((key, size)) if runs(&with_batch(working.batch)) => {
+            error(format!("{name} declares any batch size but cannot run {size}"))
+                .help(format!("send a batch of {}, or export the model with a free batch size", working.batch))
+                .about(key)
+        }
+        _ => error(format!("{name} declares these shapes but cannot run them")).help("send sizes that it runs"),
+    };
+    remark.detail("runs", describe(&working.feeds(call.signature)))
+}
+
+/// What kept the interpreter from part of the graph. Sizes that depend on data are no such thing.
+fn unanalysed(cx: &Context, run: &Run) -> Option<String> {
+    let gaps = run.gaps.iter().filter(|gap| gap.reason != GapReason::Undetermined);
+    let ops: std::collections::BTreeSet<_> = gaps.map(|gap| cx.meta.program.node(gap.site).op()).collect();
+    if run.out_of_budget {
+        return Some("the limit on analysis steps".into());
+    }
+    (!ops.is_empty()).then(|| words::list(ops))
+}

@@ -1,0 +1,181 @@
+//! Finds sizes and integer values that a signature really runs with.
+
+use crate::analysis::{Axes, BATCH, Dim, Elem, Run, Settings, Test, Value};
+use crate::model::{DType, Signature};
+use crate::rules::Context;
+
+/// Sizes up to this are tested against what the symbolic run requires; greater ones must occur in the graph.
+const SWEPT_SIZES: i64 = 1024;
+/// Tried where the symbolic run does not show what an axis needs.
+const COMMON_SIZES: [i64; 14] = [2, 3, 4, 8, 10, 16, 32, 50, 64, 100, 128, 224, 256, 512];
+/// Enough for a window or a few strides, and still short to read.
+const FREE_AXIS_SIZE: i64 = 4;
+const MAX_RUNS: usize = 96;
+const MAX_ELEMENTS: usize = 1 << 24;
+
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub batch: i64,
+    /// One for each input of the signature.
+    pub tensors: Vec<SampleTensor>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SampleTensor {
+    pub shape: Vec<usize>,
+    pub fill: Fill,
+}
+
+/// The elements of an integer input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// Valid as an id, a length, a mask and a size.
+    Ones,
+    Zeros,
+    /// 0, 1, 2, as the row splits of a ragged tensor are.
+    Counting,
+}
+
+impl SampleTensor {
+    pub fn count(&self) -> usize {
+        self.shape.iter().fold(1, |count, &size| count.saturating_mul(size))
+    }
+
+    pub fn integer(&self, index: usize) -> i64 {
+        match self.fill {
+            Fill::Ones => 1,
+            Fill::Zeros => 0,
+            Fill::Counting => index as i64,
+        }
+    }
+}
+
+impl Sample {
+    pub fn feeds(&self, signature: &Signature) -> Vec<Value> {
+        let feed = |(tensor, dtype): (&SampleTensor, DType)| {
+            let shape: Vec<_> = tensor.shape.iter().map(|&size| Dim::Known(size as i64)).collect();
+            let is_followed = dtype.is_integer() && tensor.count() <= super::review::MAX_FOLLOWED_VALUES;
+            match dtype {
+                DType::BOOL if tensor.count() == 1 => Value::with_elems(shape, [0.into()]),
+                _ if is_followed => {
+                    Value::with_elems(shape, (0..tensor.count()).map(|at| Elem::from(tensor.integer(at))))
+                }
+                _ => shape.into(),
+            }
+        };
+        self.tensors.iter().zip(signature.inputs.iter().map(|input| input.dtype)).map(feed).collect()
+    }
+}
+
+type Sizes = Vec<(Dim, i64)>;
+
+/// A request that runs; of those, one whose outputs have a row for each row of the inputs.
+pub fn find(cx: &Context, signature: &Signature, batch: Option<i64>) -> Option<Sample> {
+    let symbolic = cx.session().symbolic(signature)?;
+    let tests = &symbolic.run.conditions;
+    let required: Vec<_> = tests.iter().filter(|test| test.required).map(|condition| condition.test).collect();
+    let sides = tests.iter().flat_map(|condition| <[Dim; 2]>::from(condition.test.sides()));
+    let mut constants: Vec<_> = sides.filter_map(Dim::known).filter(|&size| size > 0).collect();
+    constants.sort_unstable();
+    constants.dedup();
+
+    let batch_symbol = Dim::symbol(BATCH);
+    let first_size = |symbol| if symbol == batch_symbol { batch.unwrap_or(1) } else { FREE_AXIS_SIZE };
+    let mut sizes: Sizes = symbolic.axes.symbols().into_iter().map(|symbol| (symbol, first_size(symbol))).collect();
+    let is_free = |symbol| batch.is_none() || symbol != batch_symbol;
+    // A requirement may tie two axes, so the first is looked at again once the second has moved.
+    for index in (0..sizes.len()).cycle().take(2 * sizes.len()) {
+        if is_free(sizes[index].0) {
+            settle(&mut sizes, index, &required, &constants);
+        }
+    }
+
+    let moved = |size: i64, moves: &dyn Fn(Dim) -> bool| -> Sizes {
+        sizes.iter().map(|&(symbol, old)| (symbol, if is_free(symbol) && moves(symbol) { size } else { old })).collect()
+    };
+    let others = (constants.iter().chain(&COMMON_SIZES))
+        .flat_map(|&size| {
+            [moved(size, &|symbol| symbol == batch_symbol), moved(size, &|symbol| symbol != batch_symbol)]
+        })
+        .filter(|other| *other != sizes && broken(other, &required) <= broken(&sizes, &required));
+    let sample = |sizes: &Sizes| sample_at(signature, &symbolic.axes, sizes, batch.unwrap_or(1));
+    let first = sample(&sizes);
+    let candidates = [first.clone()].into_iter().chain(variations(signature, &first).take(MAX_RUNS / 3));
+    let candidates = candidates.chain(others.map(|sizes| sample(&sizes))).filter(|sample| {
+        sample.tensors.iter().all(|tensor| tensor.shape.iter().all(|&size| size <= MAX_ELEMENTS))
+            && sample.tensors.iter().fold(0usize, |sum, tensor| sum.saturating_add(tensor.count())) <= MAX_ELEMENTS
+    });
+
+    let mut fallback = None;
+    for sample in candidates.take(MAX_RUNS) {
+        let run = cx.session().run_signature(signature, &sample.feeds(signature), Settings::default())?;
+        if run.failure.is_none() && run.branch_failures.is_empty() && keeps_rows(&run, &symbolic.run, sample.batch) {
+            return Some(sample);
+        }
+        fallback = fallback.or(run.failure.is_none().then_some(sample));
+    }
+    fallback
+}
+
+fn broken(sizes: &Sizes, required: &[Test]) -> usize {
+    let size_of = |wanted| sizes.iter().find(|(symbol, _)| *symbol == wanted).map(|&(_, size)| size);
+    required.iter().filter(|test| test.holds_at(&size_of) == Some(false)).count()
+}
+
+/// Moves one axis to the first size that breaks the fewest requirements.
+fn settle(sizes: &mut Sizes, index: usize, required: &[Test], constants: &[i64]) {
+    let (symbol, start) = sizes[index];
+    let mentions = |test: &Test| test.sides().0.mentions(symbol) || test.sides().1.mentions(symbol);
+    let required: Vec<_> = required.iter().copied().filter(mentions).collect();
+    let mut best = (usize::MAX, start);
+    for size in [start].into_iter().chain(1..=SWEPT_SIZES).chain(constants.iter().copied()) {
+        sizes[index].1 = size;
+        let count = broken(sizes, &required);
+        best = if count < best.0 { (count, size) } else { best };
+        if count == 0 {
+            break;
+        }
+    }
+    sizes[index].1 = best.1;
+}
+
+fn sample_at(signature: &Signature, axes: &Axes, sizes: &Sizes, default_batch: i64) -> Sample {
+    let batch = sizes.iter().find(|(symbol, _)| *symbol == Dim::symbol(BATCH)).map_or(default_batch, |&(_, size)| size);
+    let tensor = |value: &Value| SampleTensor {
+        shape: value.shape.sizes().unwrap_or_else(|| vec![batch as usize]),
+        fill: Fill::Ones,
+    };
+    Sample { batch, tensors: axes.inputs(sizes).iter().take(signature.inputs.len()).map(tensor).collect() }
+}
+
+/// Other integers, and other ranks for the inputs that declare none.
+fn variations(signature: &Signature, base: &Sample) -> impl Iterator<Item = Sample> {
+    let mut changes = Vec::new();
+    for (index, (input, tensor)) in signature.inputs.iter().zip(&base.tensors).enumerate() {
+        if !input.has_shape || input.shape.dims().is_none() {
+            let shapes = [Vec::new(), vec![base.batch as usize, 1]];
+            changes.extend(shapes.map(|shape| (index, SampleTensor { shape, ..*tensor })));
+        }
+        if input.dtype.is_integer() {
+            changes.push((index, SampleTensor { fill: Fill::Zeros, ..tensor.clone() }));
+        }
+        if input.dtype.is_integer() && input.shape.dims() == Some(&[-1]) {
+            changes.push((index, SampleTensor { shape: vec![base.batch as usize + 1], fill: Fill::Counting }));
+        }
+    }
+    let mut zeros = base.clone();
+    zeros.tensors.iter_mut().for_each(|tensor| tensor.fill = Fill::Zeros);
+    let changed = changes.into_iter().map(|(index, tensor)| {
+        let mut sample = base.clone();
+        sample.tensors[index] = tensor;
+        sample
+    });
+    changed.chain([zeros])
+}
+
+/// False where an output has a constant number of rows that is not the batch size.
+fn keeps_rows(run: &Run, symbolic: &Run, batch: i64) -> bool {
+    let rows = |output: &Value| output.shape.dim(0).known();
+    let pairs = || run.outputs.iter().zip(&symbolic.outputs);
+    pairs().any(|(output, _)| rows(output) == Some(batch)) || pairs().all(|(_, general)| rows(general).is_none())
+}

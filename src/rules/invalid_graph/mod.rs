@@ -1,0 +1,94 @@
+mod unbuildable;
+
+use super::sighting::{self, Sighting};
+use super::{Context, Finding, Rule, Severity, checkpoint_mismatch, invalid_signature, words};
+use crate::analysis::{Axis, Dim, EventKind, Failure, Root, Run, Settings};
+use crate::model::Signature;
+
+pub static RULE: Rule = Rule {
+    name: "invalid-graph",
+    severity: Severity::Error,
+    summary: "the graph cannot be built, or fails for every input that its signature allows",
+    explanation: r#"## What it does
+
+Reports a graph that TensorFlow cannot build: an input that names no node, two nodes with one name, a cycle, an edge with
+the wrong dtype, a missing attribute or function, or a restore or init op that is not there. The server builds the
+whole top-level graph when it loads, and a function only when something calls it.
+
+It also reports restore, the init op or a signature that is certain to fail, whatever the sizes of its dynamic axes and
+whatever the data. A signature that works at some batch sizes is a finding of `baked-batch` instead, and one that fails
+because the checkpoint has other shapes is a finding of `checkpoint-mismatch`.
+
+## Why it matters
+
+The load fails, for example with `Unknown input node` or `Failed to find function`, or each request does. Tracing
+cannot check sizes that are only known at run time, so such a model exports without complaint.
+
+## How to fix it
+
+A graph that cannot be built was edited after its export. Export again, or mend the tool that edits it. For a failing
+node, correct the source and call the function once before exporting:
+
+```python
+y = tf.reshape(x, [tf.shape(x)[0], 7])  # before: x has rows of 6
+y = tf.reshape(x, [tf.shape(x)[0], 6])  # after
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    if let Some(finding) = unbuildable::finding(cx) {
+        return findings.push(finding);
+    }
+    let failing_step = sighting::load_steps(cx).find_map(|(step, run)| Some((step, certain_failure(run)?)));
+    let failing: Vec<_> = sighting::requests(cx).into_iter().filter(|(_, run)| certain_failure(run).is_some()).collect();
+    if (failing_step.is_none() && failing.is_empty()) || checkpoint_mismatch::applies(cx) || !cx.session().reshaped_variables().is_empty() {
+        return;
+    }
+    if let Some((step, failure)) = failing_step {
+        let what = if step == Root::Restore { "restore" } else { "the init op" };
+        return findings.push(report(cx, &format!("{what} always fails"), step, failure));
+    }
+    let found = failing.into_iter().filter_map(|(signature, _)| Some((signature, never_answers(cx, signature)?)));
+    findings.extend(sighting::merge_signatures(found));
+}
+
+/// A placeholder that nothing feeds is the cause of whatever follows from its declared shape.
+fn certain_failure(run: &Run) -> Option<&Failure> {
+    let failure = run.failure.as_ref().filter(|failure| failure.place.branch.is_none())?;
+    run.events.iter().all(|event| !matches!(event.kind, EventKind::Unfed)).then_some(failure)
+}
+
+fn never_answers(cx: &Context, signature: &Signature) -> Option<Finding> {
+    if invalid_signature::is_broken(cx, signature) {
+        return None;
+    }
+    let session = cx.session();
+    let axes = &session.symbolic(signature)?.axes;
+    let failure_with = |size_of: &dyn Fn(&Axis) -> Dim| {
+        let run = session.run_signature(signature, &axes.inputs_with(size_of), Settings::default())?;
+        run.failure.filter(|failure| failure.place.branch.is_none())
+    };
+    // The shared run gives every input one batch size, which a client need not do.
+    failure_with(&|axis| axis.own_symbol)?;
+    failure_with(&|_| Dim::ONE)?;
+    let example = failure_with(&|_| Dim::Known(2))?;
+
+    let mut finding = report(cx, "every request fails", Root::Signature(&signature.name), &example);
+    let inputs = axes.inputs_with(|_| Dim::Known(2));
+    let inputs = signature.inputs.iter().zip(&inputs).map(|(info, value)| format!("{} {}", info.key, value.shape));
+    if !axes.axes.is_empty() {
+        finding = finding.detail("tried", format!("{}; other sizes fail too", words::list(inputs)));
+    }
+    Some(finding)
+}
+
+fn report(cx: &Context, what: &str, step: Root, failure: &Failure) -> Finding {
+    let location = cx.locate(&failure.place);
+    Finding::new(&RULE, format!("{what} at {}", location.node))
+        .subject(&location.op)
+        .detail("server", Sighting { step, place: &failure.place }.failure(cx, &failure.message))
+        .help(format!("correct the code that makes this {}, and run it once before exporting: tracing does not check sizes that are known only at run time", location.op))
+        .at(location)
+}

@@ -1,0 +1,157 @@
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::sighting::{self, Sighting};
+use super::{Context, Finding, Rule, Severity, words};
+use crate::analysis::{ASSETS_PREFIX, Content, EventKind, Place, Root};
+use crate::format::sniff::{HEAD_BYTES, Impostor, sniff};
+use crate::format::source::Export;
+
+pub static RULE: Rule = Rule {
+    name: "missing-asset",
+    severity: Severity::Error,
+    summary: "a file that loading or a signature reads is not in `assets/`",
+    explanation: r#"## What it does
+
+Follows the path of each declared asset to the op that opens it, and looks for the file in `assets/`. It points out a file
+whose name differs only in case, or that lies in another folder. A vocabulary that is empty fails too.
+
+It is a warning when the path goes to an op that smlint does not know, or when the file is a Git LFS pointer, whose
+lines would become the vocabulary. A declared asset that nothing opens may be absent, and gets a note.
+
+## Why it matters
+
+The load, or each request, fails with `No such file or directory`. A name in the wrong case works on macOS and Windows,
+and fails in a Linux container.
+
+## How to fix it
+
+Copy the whole export, with `assets/` beside `saved_model.pb`:
+
+```sh
+cp -r export/saved_model.pb export/variables models/ranker/7/  # before
+cp -r export models/ranker/7                                   # after
+```
+"#,
+    check: Some(check),
+};
+
+const COPY_ALL: &str = "copy the whole export, with assets/ beside saved_model.pb";
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    if cx.meta.assets.is_empty() {
+        return;
+    }
+    let export = &cx.model.export;
+    let listed: FxHashSet<_> = export.list("assets").into_iter().map(|entry| entry.name).collect();
+    // The listing has the true case of a name, whatever the file system.
+    let is_present = |name: &str| match name.contains('/') {
+        true => export.is_file(&path_of(name)) || export.is_dir(&path_of(name)),
+        false => listed.contains(name),
+    };
+    let mut absent: Vec<_> = cx.meta.assets.iter().map(|asset| asset.filename.as_str()).collect();
+    absent.retain(|name| !is_present(name) && !leaves_export(name));
+    absent.sort_unstable();
+    absent.dedup();
+
+    let reads = sighting::events(cx).filter_map(|(seen, kind)| match kind {
+        EventKind::ReadFile(Some(path)) => Some((seen, path.strip_prefix(ASSETS_PREFIX)?)),
+        _ => None,
+    });
+    let (failing, others): (Vec<_>, Vec<_>) = reads.partition(|(_, name)| absent.binary_search(name).is_ok());
+    if !absent.is_empty() {
+        findings.push(report_absent(cx, &absent, &failing));
+    }
+    let mut seen = FxHashSet::default();
+    findings.extend(others.iter().filter(|(_, name)| seen.insert(*name)).find_map(|&(at, name)| unusable(cx, at, name)));
+}
+
+fn path_of(name: &str) -> String {
+    format!("assets/{name}")
+}
+
+/// Such a name is a finding of `external-file`.
+pub fn leaves_export(name: &str) -> bool {
+    let depth_after = |depth: usize, part| match part {
+        ".." => depth.checked_sub(1),
+        "" | "." => Some(depth),
+        _ => Some(depth + 1),
+    };
+    name.split('/').try_fold(1, depth_after).is_none()
+}
+
+fn report_absent(cx: &Context, absent: &[&str], failing: &[(Sighting, &str)]) -> Finding {
+    let export = &cx.model.export;
+    let shown = sighting::surest(cx, failing, |read| read.0);
+    let name = shown.map_or(absent[0], |read| read.1);
+    let files = words::list(absent.iter().map(|name| path_of(name)));
+    let message = format!("{files} {} missing", if absent.len() == 1 { "is" } else { "are" });
+    let mut finding = Finding::new(&RULE, message).subject("assets").in_file(path_of(name)).help(COPY_ALL);
+    finding = if let Some(&(seen, _)) = shown {
+        let failure = seen.failure(cx, &format!("{}; No such file or directory", path_of(name)));
+        let finding = finding.severity(seen.severity(cx)).at(cx.locate(seen.place)).detail("server", failure);
+        sighting::used_by(finding, failing.iter().map(|read| read.0.step))
+    } else if let Some((step, place)) = other_consumer(cx, absent) {
+        let location = cx.locate(&place);
+        let outcome = format!("gives the path to {}, and fails if that opens it", location.op);
+        sighting::used_by(finding.severity(Severity::Warning).detail("server", outcome).at(location), [step])
+    } else {
+        finding.severity(Severity::Note).detail("server", "loads and answers, as nothing that it runs opens a missing file")
+    };
+    match misplaced(export, name) {
+        Some(found) if found.eq_ignore_ascii_case(&path_of(name)) => finding
+            .detail("instead", format!("the export has {found}; the case of a name matters on Linux"))
+            .help(format!("rename {found} to {}", path_of(name))),
+        Some(found) => finding.detail("instead", format!("the export has {found}")).help(format!("move {found} to {}", path_of(name))),
+        None => finding,
+    }
+}
+
+/// A node that is given the path of one of these assets, and does more than keep it or hand it on.
+fn other_consumer<'c>(cx: &'c Context, absent: &[&str]) -> Option<(Root<'c>, Place)> {
+    let is_absent = |content: &Content| match content {
+        Content::Text(path) => path.strip_prefix(ASSETS_PREFIX).is_some_and(|name| absent.binary_search(&name).is_ok()),
+        _ => false,
+    };
+    sighting::steps(cx).find_map(|(step, run)| {
+        let mut consumers = run.trace.iter().filter(|traced| traced.inputs().any(|input| is_absent(&input.value().content)));
+        let consumer = consumers.find(|traced| {
+            !is_absent(&traced.value().content) && !cx.meta.program.node(traced.site()).op().starts_with("Assign")
+        });
+        Some((step, consumer?.place()))
+    })
+}
+
+/// A file of this name, in any case, in the export's folder or in one below it.
+fn misplaced(export: &Export, name: &str) -> Option<String> {
+    let below = |parent: &'static str| {
+        export.list(parent).into_iter().filter(|entry| entry.is_dir).map(move |entry| format!("{parent}{}/", entry.name))
+    };
+    let mut found = FxHashMap::default();
+    for folder in ["assets/".into(), String::new()].into_iter().chain(below("")).chain(below("assets/")) {
+        for entry in export.list(&folder) {
+            found.entry(entry.name.to_lowercase()).or_insert_with(|| format!("{folder}{}", entry.name));
+        }
+    }
+    found.remove(&name.to_lowercase()).filter(|path| *path != path_of(name))
+}
+
+/// A file that is there, but is not what was exported.
+fn unusable(cx: &Context, seen: Sighting, name: &str) -> Option<Finding> {
+    let path = path_of(name);
+    let reader = cx.meta.program.node(seen.place.site);
+    let head = cx.model.export.open(&path).ok()?.head(HEAD_BYTES).ok()?;
+    let finding = match sniff(&head) {
+        Some(pointer @ (Impostor::LfsPointer | Impostor::AnnexPointer)) => Finding::new(&RULE, format!("{path} is {pointer}"))
+            .severity(Severity::Warning)
+            .detail("server", "reads the pointer's text in place of the file, and fails or answers wrongly")
+            .help(pointer.repair()),
+        _ if head.is_empty() && reader.op().starts_with("InitializeTableFromTextFile") => {
+            Finding::new(&RULE, format!("{path} is empty, and a table is filled from it"))
+                .severity(seen.severity(cx))
+                .detail("server", seen.failure(cx, "Read less bytes than requested"))
+                .help("copy the file again; if the vocabulary was empty at export, give it at least one line")
+        }
+        _ => return None,
+    };
+    Some(sighting::used_by(finding.subject(&path).in_file(path).at(cx.locate(seen.place)), [seen.step]))
+}

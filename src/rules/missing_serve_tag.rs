@@ -1,0 +1,66 @@
+use super::{Context, Finding, Rule, Severity, words};
+use crate::model::SERVE_TAGS;
+
+pub static RULE: Rule = Rule {
+    name: "missing-serve-tag",
+    severity: Severity::Warning,
+    summary: "no meta graph is tagged exactly `serve`",
+    explanation: r#"## What it does
+
+Looks for a meta graph whose tags are exactly `serve`, or exactly those given with `--tags`. If there is none, the
+other rules check the nearest one.
+
+## Why it matters
+
+A loader compares whole sets, so `{serve, gpu}` does not match `{serve}`. TF Serving fails with `Could not find meta
+graph def matching supplied tags`. `tf.saved_model.load` takes a lone meta graph whatever its tags.
+
+## How to fix it
+
+```python
+builder.add_meta_graph_and_variables(session, ["train", "serve"], signatures)  # before
+builder.add_meta_graph_and_variables(session, ["serve"], signatures)           # after
+```
+
+If the tags are meant, start the server with `--saved_model_tags`, and give smlint the same with `--tags`.
+"#,
+    check: Some(check),
+};
+
+/// Whether the loader finds no meta graph at all.
+pub fn applies(cx: &Context) -> bool {
+    !cx.meta.has_tags(&wanted(cx))
+}
+
+fn wanted<'m>(cx: &Context<'m>) -> Vec<&'m str> {
+    cx.options.tags.as_ref().map_or(SERVE_TAGS.to_vec(), |tags| tags.iter().map(String::as_str).collect())
+}
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    if !applies(cx) {
+        return;
+    }
+    let (graphs, wanted) = (&cx.model.meta_graphs, wanted(cx).join(", "));
+    let braced = |tags: &[String]| format!("{{{}}}", tags.join(", "));
+    let present = words::list(graphs.iter().map(|meta| braced(&meta.tags)));
+    let help = match &cx.meta.tags[..] {
+        [] if cx.model.export.is_file("tfhub_module.pb") => {
+            "this is a TensorFlow 1 Hub module: call it in a graph of your own, and export that".into()
+        }
+        [] => format!("export with the tags [\"{wanted}\"]"),
+        tags => {
+            let tags = tags.join(",");
+            format!("export with the tags [\"{wanted}\"] alone, or serve with --saved_model_tags={tags} and check with --tags {tags}")
+        }
+    };
+    let mut finding = Finding::new(&RULE, format!("no meta graph is tagged exactly {{{wanted}}}; the export has {present}"))
+        .subject(wanted)
+        .in_file(cx.model.file_name)
+        .detail("server", "loading fails: \"Could not find meta graph def matching supplied tags\"")
+        .help(help);
+    finding = match graphs.len() {
+        1 => finding.detail("python", "tf.saved_model.load takes the only meta graph, so it does not notice"),
+        _ => finding.detail("checked", format!("the other rules looked at {}", braced(&cx.meta.tags))),
+    };
+    findings.push(finding);
+}

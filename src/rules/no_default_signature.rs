@@ -1,0 +1,40 @@
+use super::{Context, Finding, Rule, Severity, missing_serve_tag, words};
+use crate::model::DEFAULT_SIGNATURE;
+
+pub static RULE: Rule = Rule {
+    name: "no-default-signature",
+    severity: Severity::Note,
+    summary: "no signature is called `serving_default`",
+    explanation: r#"## What it does
+
+Notes an export that has signatures, but none called `serving_default`.
+
+## Why it matters
+
+A request that names no signature gets that one, and so fails with `Serving signature key "serving_default" not found`.
+
+## How to fix it
+
+Send `signature_name` with each request, or export the main signature under the default name too:
+
+```python
+tf.saved_model.save(module, "export", {"predict": module.predict, "serving_default": module.predict})
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let usable = cx.meta.callable_signatures().filter(|signature| !signature.outputs.is_empty());
+    let names = words::list(usable.map(|signature| &signature.name));
+    let is_beside_the_point = cx.options.signature.is_some() || missing_serve_tag::applies(cx);
+    if names.is_empty() || is_beside_the_point || cx.meta.signature(DEFAULT_SIGNATURE).is_some() {
+        return;
+    }
+    findings.push(
+        Finding::new(&RULE, format!("there is no {DEFAULT_SIGNATURE}, so each request must name its signature"))
+            .detail("signatures", names)
+            .detail("server", "a request without one fails: Serving signature key \"serving_default\" not found")
+            .help("send signature_name with each request, or export the main signature as serving_default too"),
+    );
+}

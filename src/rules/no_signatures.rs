@@ -1,0 +1,55 @@
+use super::{Context, Finding, Rule, Severity, missing_serve_tag, words};
+
+pub static RULE: Rule = Rule {
+    name: "no-signatures",
+    severity: Severity::Warning,
+    summary: "there is nothing to serve",
+    explanation: r#"## What it does
+
+Reports a meta graph that has no signature with an output. The entries that only name the init op or the train op do not
+count. It is a note when the tags are wrong too, since such a graph was not exported for serving.
+
+## Why it matters
+
+The server loads the model, and answers each request with `Serving signature key "serving_default" not found`.
+Python can still call the saved functions, so a test there passes.
+
+## How to fix it
+
+```python
+tf.saved_model.save(module, "export")                           # before
+tf.saved_model.save(module, "export", signatures=module.serve)  # after
+```
+
+`module.serve` is a `tf.function` with an `input_signature`. A TensorFlow 1 builder takes a `signature_def_map`.
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let meta = cx.meta;
+    if meta.callable_signatures().any(|signature| !signature.outputs.is_empty()) {
+        return;
+    }
+    let (message, phrase) = match words::list(meta.callable_signatures().map(|signature| &signature.name)) {
+        names if names.is_empty() => {
+            ("the export has no signature to serve".into(), "Serving signature key \"serving_default\" not found")
+        }
+        names => (format!("no signature has an output: {names}"), "Must specify at least one target to fetch or execute"),
+    };
+    let help = match meta.has_object_graph() {
+        true => "pass signatures= to tf.saved_model.save: a tf.function that has an input_signature and returns tensors",
+        false => "pass signature_def_map={\"serving_default\": predict_signature_def(inputs, outputs)} to the builder",
+    };
+    let mut finding = Finding::new(&RULE, message).in_file(cx.model.file_name).help(help);
+    finding = match missing_serve_tag::applies(cx) {
+        true => finding.severity(Severity::Note).detail("server", format!("even with the right tags, requests fail: {phrase}")),
+        false => finding.detail("server", format!("the model loads, but requests fail: {phrase}")),
+    };
+    if let Some(other) = cx.model.meta_graphs.iter().find(|other| other.callable_signatures().next().is_some()) {
+        if other.tags != meta.tags {
+            finding = finding.detail("instead", format!("the meta graph tagged {{{}}} has some", other.tags.join(", ")));
+        }
+    }
+    findings.push(finding);
+}

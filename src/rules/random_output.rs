@@ -1,0 +1,42 @@
+use super::sighting::{self, merge_signatures};
+use super::training_mode::is_for_training;
+use super::{Context, Finding, Rule, Severity};
+use crate::analysis::{Run, random_draw, training_ops};
+
+pub static RULE: Rule = Rule {
+    name: "random-output",
+    severity: Severity::Note,
+    summary: "a signature draws random numbers",
+    explanation: r#"## What it does
+
+Notes a signature that draws random numbers which differ from request to request. Dropout is left to `training-mode`,
+and a stateless op with a fixed seed is not reported.
+
+## Why it matters
+
+Equal requests may get different answers, so cached and replayed results do not match. That is right for a model that
+samples, and a surprise when data augmentation was exported by mistake. A seed fixes the sequence, not each answer.
+
+## How to fix it
+
+If answers should repeat, leave the op out of the serving function, or take the seed from the request:
+
+```python
+noise = tf.random.normal(shape)                  # before
+noise = tf.random.stateless_normal(shape, seed)  # after
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
+    findings.extend(merge_signatures(serving.filter_map(|(signature, run)| Some((signature, report(cx, run)?)))));
+}
+
+fn report(cx: &Context, run: &Run) -> Option<Finding> {
+    let place = random_draw(&cx.meta.program, run).filter(|_| training_ops(&cx.meta.program, run).is_empty())?;
+    let location = cx.locate(&place);
+    let finding = Finding::new(&RULE, format!("{} draws random numbers, so equal requests may get different answers", location.op));
+    Some(finding.subject(&location.op).at(location).help("if that is not meant, export without the op, or use a stateless one with a seed from the request"))
+}

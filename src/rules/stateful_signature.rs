@@ -1,0 +1,57 @@
+use rustc_hash::FxHashSet;
+
+use super::sighting::{self, merge_signatures};
+use super::training_mode::is_for_training;
+use super::{Context, Finding, Rule, Severity, words};
+use crate::analysis::{EventKind, ResourceKind, Run, is_random, training_ops};
+
+pub static RULE: Rule = Rule {
+    name: "stateful-signature",
+    severity: Severity::Note,
+    summary: "a signature writes to variables or tables",
+    explanation: r#"## What it does
+
+Notes a signature that assigns a variable or changes a table, such as the state of a stateful RNN, a counter or a
+metric. Signatures that are there to train are left alone.
+
+## Why it matters
+
+All clients share that state, and concurrent requests race for it. Each replica has its own, and a reload resets it.
+
+## How to fix it
+
+Take the state as an input and return it as an output:
+
+```python
+keras.layers.LSTM(64, stateful=True)(x)                           # before
+keras.layers.LSTM(64, return_state=True)(x, initial_state=state)  # after
+```
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
+    findings.extend(merge_signatures(serving.filter_map(|(signature, run)| Some((signature, report(cx, run)?)))));
+}
+
+fn report(cx: &Context, run: &Run) -> Option<Finding> {
+    let program = &cx.meta.program;
+    let mut seen = FxHashSet::default();
+    let writes = run.events.iter().filter_map(|event| {
+        let (EventKind::Set { resource: id, .. } | EventKind::Update(id)) = event.kind else { return None };
+        let resource = seen.insert(id).then(|| cx.session().resource(id))?;
+        let is_state = resource.is_variable() || resource.kind == ResourceKind::MutableTable;
+        (is_state && !is_random(program.node(event.place.site).op())).then_some((resource.name, &event.place))
+    });
+    let writes: Vec<_> = writes.collect();
+    // Seeds and moving averages are written because of training mode, which has its own finding.
+    let (_, place) = writes.first().filter(|_| training_ops(program, run).is_empty())?;
+    let names = words::list(writes.iter().map(|(name, _)| name));
+    let finding = Finding::new(&RULE, format!("requests write to {names}"))
+        .subject(names)
+        .at(cx.locate(place))
+        .detail("server", "shares this state among all clients, and loses it at each reload")
+        .help("if answers should not depend on earlier requests, take the state as an input and return it as an output");
+    Some(finding)
+}

@@ -1,0 +1,91 @@
+use super::sighting::{self, merge_signatures};
+use super::{Context, Finding, Rule, Severity, missing_serve_tag, words};
+use crate::analysis::{EventKind, Place, Run, Training, training_ops};
+use crate::model::{DEFAULT_SIGNATURE, Signature};
+
+pub static RULE: Rule = Rule {
+    name: "training-mode",
+    severity: Severity::Warning,
+    summary: "dropout or batch statistics are live in a serving signature",
+    explanation: r#"## What it does
+
+Follows each signature as the server runs it, and reports a random mask that is applied to the request's data, Keras's
+Gaussian noise layers, and batch normalisation that uses the statistics of the batch.
+
+It leaves alone dropout with a rate of 0, a branch that is not taken, a rate or a flag that is an input of the signature,
+and signatures that are there to train. It is a note when the rate is held in a variable, since smlint does not read
+weights, and when the meta graph is not tagged `serve`. It cannot see into the StableHLO of a JAX export.
+
+## Why it matters
+
+Nothing fails. With dropout, equal requests get different answers. With batch statistics, the answer for one row depends
+on the other rows of its batch, and a batch of one is normalised to a constant.
+
+## How to fix it
+
+```python
+lambda x: model(x, training=True)   # before
+lambda x: model(x, training=False)  # after
+```
+
+If the randomness is meant, as in Monte Carlo dropout, ignore this rule for that signature.
+"#,
+    check: Some(check),
+};
+
+fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
+    let found = serving.filter_map(|(signature, run)| Some((signature, report(cx, &training_ops(&cx.meta.program, run))?)));
+    findings.extend(merge_signatures(found));
+}
+
+/// Whether the signature's name, its method or an optimizer's step says that it does not serve.
+pub fn is_for_training(cx: &Context, signature: &Signature, run: &Run) -> bool {
+    let name = signature.name.to_lowercase();
+    let is_named = name.split(|letter: char| !letter.is_alphabetic()).any(|word| matches!(word, "train" | "training" | "fit" | "learn"));
+    let optimizes = || {
+        let mut updates = run.events.iter().filter(|event| matches!(event.kind, EventKind::Update(_)));
+        updates.any(|event| cx.meta.program.node(event.place.site).op().contains("Apply"))
+    };
+    signature.name != DEFAULT_SIGNATURE && (is_named || signature.method_name.ends_with("/training") || optimizes())
+}
+
+fn report(cx: &Context, found: &[(Training, Place)]) -> Option<Finding> {
+    let is_doubtful = |training: Training| training == Training::Dropout(None);
+    let (shown, place) = found.iter().min_by_key(|(training, _)| is_doubtful(*training))?;
+    let count = |wanted: fn(&Training) -> bool| found.iter().filter(|(training, _)| wanted(training)).count();
+    let normalisations = count(|training| *training == Training::BatchStatistics);
+    let kinds = [
+        (count(|training| matches!(training, Training::Dropout(_))), "dropout"),
+        (count(|training| *training == Training::Noise), "Gaussian noise"),
+        (normalisations, "batch normalisation"),
+    ];
+    let kinds: Vec<_> = kinds.into_iter().filter(|&(count, _)| count > 0).map(|(_, kind)| kind).collect();
+    let verb = match kinds.len() {
+        _ if is_doubtful(*shown) => "may be",
+        1 => "is",
+        _ => "are",
+    };
+    let effects = [
+        (found.len() > normalisations, "equal requests get different answers"),
+        (normalisations > 0, "each row's answer depends on the other rows of its batch"),
+    ];
+    let effects = words::list(effects.into_iter().filter_map(|(applies, effect)| applies.then_some(effect)));
+    let mut finding = Finding::new(&RULE, format!("{} {verb} in training mode while serving", words::list(&kinds)))
+        .subject(words::list(kinds))
+        .at(cx.locate(place))
+        .detail("server", format!("runs without an error, but {effects}"))
+        .help(match cx.meta.has_object_graph() {
+            true => "call the model with training=False in the exported function, and pass that on to each layer and tf.nn.dropout",
+            false => "export a graph built with training=False, or let the flag default to False and keep_prob to 1",
+        });
+    finding = match shown {
+        Training::Dropout(Some(share)) => finding.detail("dropped", format!("{:.0}% of the elements", share * 100.0)),
+        Training::Dropout(None) => finding.detail("dropped", "a share that smlint cannot tell; it is harmless if the rate is 0"),
+        _ => finding,
+    };
+    if found.len() > 1 {
+        finding = finding.detail("nodes", found.len().to_string());
+    }
+    Some(if is_doubtful(*shown) || missing_serve_tag::applies(cx) { finding.severity(Severity::Note) } else { finding })
+}

@@ -1,0 +1,94 @@
+//! An export without `variables/variables.index`, and where its checkpoint went.
+
+use rustc_hash::FxHashSet;
+
+use super::{RULE, phrase};
+use crate::analysis::ResourceId;
+use crate::format::checkpoint::INDEX_NAME;
+use crate::format::source::Export;
+use crate::rules::unset::{self, UnsetUse};
+use crate::rules::{Context, Finding, Severity, words};
+
+const FOLDER: &str = "variables";
+
+/// `restored` is what restore would have set, and `lost` the reads of those.
+pub fn finding(cx: &Context, restored: &FxHashSet<ResourceId>, lost: &[UnsetUse]) -> Option<Finding> {
+    cx.meta.saver.as_ref()?;
+    let Layout { problem, help } = layout(&cx.model.export);
+    let new = |effect: String| {
+        let finding = Finding::new(&RULE, format!("{problem}, so {effect}"));
+        finding.subject(FOLDER).in_file(INDEX_NAME).help(&help)
+    };
+    let finding = if lost.is_empty() {
+        let used = restored.iter().map(|&id| cx.session().resource(id));
+        let used = used.filter(|resource| cx.reach().run_by(resource.site).by_signature());
+        let mut names: Vec<_> = used.map(|resource| resource.name).collect();
+        names.sort_unstable();
+        match names[..] {
+            [] => new("only the server can load the model".into())
+                .severity(Severity::Note)
+                .detail("server", "skips restore and answers, as no signature uses what is saved"),
+            _ => new("the server answers without the saved state".into())
+                .severity(Severity::Warning)
+                .detail("unset", words::list(names))
+                .detail("server", "skips restore, so tables stay empty and variables hold only what the init op gives them"),
+        }
+    } else {
+        let count = words::count(unset::names(lost).len(), "variable");
+        unset::attach(cx, new(format!("nothing restores {count}")), lost, phrase)
+            .severity(Severity::Error)
+            .detail("cause", "without that index the server skips restore, and only logs \"The specified SavedModel has no variables\"")
+    };
+    let python = match cx.meta.has_object_graph() {
+        true => "Failed to find any matching files",
+        false => "The passed save_path is not a valid checkpoint",
+    };
+    Some(finding.detail("python", format!("loading fails: \"{python}\"")))
+}
+
+struct Layout {
+    problem: String,
+    help: String,
+}
+
+fn layout(export: &Export) -> Layout {
+    if let Some(index) = misplaced_index(export) {
+        let prefix = index.strip_suffix(".index").unwrap_or(&index);
+        return Layout {
+            problem: format!("the checkpoint's index is {index} instead of {INDEX_NAME}"),
+            help: format!("move {index} to {INDEX_NAME}, and each {prefix}.data-* to variables/variables.data-*"),
+        };
+    }
+    let files = export.list(FOLDER);
+    let mut files = files.iter().map(|entry| entry.name.as_str()).filter(|name| !name.starts_with('.')).peekable();
+    let problem = if !export.is_dir(FOLDER) {
+        "variables/ is missing".into()
+    } else if files.peek().is_none() {
+        "variables/ is empty".into()
+    } else if let Some(part) = files.find(|name| name.starts_with("variables_temp")) {
+        return Layout {
+            problem: format!("the export stopped while it wrote variables/{part}"),
+            help: "let the export finish, or export again".into(),
+        };
+    } else {
+        format!("{INDEX_NAME} is missing")
+    };
+    let help = "copy the whole export, with variables/ beside saved_model.pb; if it is kept in Git, see that .gitignore does not match it";
+    Layout { problem, help: help.into() }
+}
+
+/// An index in the export's own folder, in one below it, or in one below `variables/`.
+fn misplaced_index(export: &Export) -> Option<String> {
+    let folders_in = |parent: &'static str| {
+        let folders = export.list(parent).into_iter().filter(|entry| entry.is_dir);
+        let is_unrelated = |name: &str| ["assets", "variables_temp", "."].iter().any(|start| name.starts_with(start));
+        folders.filter(move |entry| !is_unrelated(&entry.name)).map(move |entry| format!("{parent}{}/", entry.name))
+    };
+    let folders = ["variables/".into(), String::new()].into_iter().chain(folders_in("variables/")).chain(folders_in(""));
+    let mut indexes = folders.flat_map(|folder: String| {
+        let is_index = |name: &String| name.to_lowercase().ends_with(".index") && !name.starts_with('.');
+        let names = export.list(&folder).into_iter().map(|entry| entry.name);
+        names.filter(is_index).map(move |name| format!("{folder}{name}"))
+    });
+    indexes.next()
+}
