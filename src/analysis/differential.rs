@@ -10,9 +10,6 @@ use serde::Deserialize;
 use super::{Dim, Elem, Run, Session, Settings, Shape, Value};
 use crate::model::{DType, Program};
 
-/// The share of a family's cases whose every shape, or whose failure, must be predicted.
-const EXACT_SHARE: f64 = 0.85;
-
 #[derive(Deserialize)]
 struct Case {
     name: String,
@@ -130,7 +127,8 @@ impl Case {
     }
 }
 
-fn replay(family: &str) {
+/// In `least_exact` of the cases every shape, or the failure, must be predicted.
+fn replay(family: &str, least_exact: usize) {
     let path = format!("{}/fixtures/differential/{family}.jsonl.gz", env!("CARGO_MANIFEST_DIR"));
     let lines = BufReader::new(flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())).lines();
     let only = std::env::var("SMLINT_CASES").ok();
@@ -151,19 +149,20 @@ fn replay(family: &str) {
     }
     println!("{family}: {cases} cases, {exact} exact, {} contradictions", contradictions.len());
     assert!(contradictions.is_empty(), "{}", contradictions.join("\n"));
-    assert!(only.is_some() || (cases > 0 && f64::from(exact) >= EXACT_SHARE * f64::from(cases)));
+    assert!(only.is_some() || exact >= least_exact, "only {exact} cases are exact");
 }
 
 macro_rules! families {
-    ($($family:ident)*) => {
+    ($($family:ident $least_exact:literal,)*) => {
         $(#[test]
         fn $family() {
-            replay(stringify!($family));
+            replay(stringify!($family), $least_exact);
         })*
     };
 }
 
 families! {
-    array math reduce linalg nn image signal strings parsing lookup segment sparse ragged random
-    search variables list control composed
+        array 1809, composed 700, control 425, image 435, linalg 674, list 477, lookup 142, math 1332, nn 1010,
+    parsing 131, ragged 176, random 251, reduce 326, search 321, segment 242, signal 200, sparse 419,
+    strings 232, variables 371,
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Condition, ResourceId, Shape, Stage, Test, Trace, Value};
+use super::{Condition, ResourceId, Stage, Test, Trace, Value};
 use crate::model::{DType, Program, Site};
 
 /// The calls that lead to a node.
@@ -81,7 +81,7 @@ pub enum EventKind {
     /// A variable or table is changed in place.
     Update(ResourceId),
     /// A tensor is asked of the checkpoint. `slice` is empty for a whole tensor.
-    Restore { key: Rc<str>, slice: String, dtype: DType, shape: Shape },
+    Restore { key: Rc<str>, slice: String, dtype: DType },
     /// A file is opened. The path of an asset starts with `ASSETS_PREFIX`; `None` is an unknown path.
     ReadFile(Option<Rc<str>>),
     /// A `Placeholder` runs, which means that nothing feeds it.

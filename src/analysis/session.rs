@@ -8,7 +8,7 @@ use super::axes::Axes;
 use super::machine::Machine;
 use super::plan::{Plan, Planner};
 use super::resources::State;
-use super::{Content, EventKind, Marks, Resource, ResourceId, Run, Settings, Shape, Stage, Value};
+use super::{Content, EventKind, Marks, Resource, ResourceId, Run, Settings, Stage, Value};
 use crate::format::checkpoint::Checkpoint;
 use crate::model::{GraphId, InitOp, MetaGraph, Model, Port, Program, Signature, Site, TensorInfo};
 
@@ -214,23 +214,5 @@ impl<'m> Session<'m> {
             used.by_ref().take(input.tensor_names().len()).fold(true, |is_unused, used| is_unused && !used)
         };
         signature.inputs.iter().filter(is_unused).collect()
-    }
-
-    /// The variables that restore fills with another shape than they declare: each with the
-    /// checkpoint's key and shape. Resource variables take any shape without complaint.
-    pub fn reshaped_variables(&self) -> Vec<(Resource, String, Shape)> {
-        let events = self.restore.iter().flat_map(|run| &run.events);
-        let reshaped = events.filter_map(|event| {
-            let EventKind::Set { resource, value: Value { content: Content::Restored(key), shape, .. }, .. } =
-                &event.kind
-            else {
-                return None;
-            };
-            let planner = self.planner.borrow();
-            let resource = planner.registry.get(*resource);
-            (resource.declared_shape.refined_by(shape) != *shape)
-                .then(|| (resource.clone(), key.to_string(), shape.clone()))
-        });
-        reshaped.collect()
     }
 }

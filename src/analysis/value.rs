@@ -128,6 +128,8 @@ pub struct List {
     pub grows: bool,
     /// Every element must have the shape of the first.
     pub is_uniform: bool,
+    /// The elements of every item, one after another, while the list is a small tensor taken apart.
+    pub elems: Option<Rc<[Elem]>>,
 }
 
 impl List {
@@ -137,16 +139,33 @@ impl List {
         written: Some(Shape::UNKNOWN),
         grows: false,
         is_uniform: false,
+        elems: None,
     };
 
     /// A list in which nothing is written yet.
     pub fn new(length: Dim, element_shape: Shape) -> Self {
-        Self { length, element_shape, written: None, grows: false, is_uniform: false }
+        Self { length, element_shape, written: None, grows: false, is_uniform: false, elems: None }
     }
 
     /// The list once an element of this shape is written.
     pub fn holding(self, element: Shape) -> Self {
-        Self { written: Some(self.written.map_or(element.clone(), |written| written.join(&element))), ..self }
+        let written = Some(self.written.map_or(element.clone(), |written| written.join(&element)));
+        Self { written, elems: None, ..self }
+    }
+
+    /// The list, once it holds the rows of `tensor` and nothing else.
+    pub fn with_rows_of(self, tensor: &Value) -> Self {
+        let Content::Elems(elems) = &tensor.content else { return self };
+        Self { elems: (self.length == tensor.shape.dim(0)).then(|| elems.clone()), ..self }
+    }
+
+    /// The item at `index`, which has this shape.
+    pub fn item(&self, index: Dim, shape: Shape) -> Value {
+        let elems = || {
+            let (index, count) = (usize::try_from(index.known()?).ok()?, shape.element_count().known()? as usize);
+            self.elems.as_ref()?.chunks_exact(count.max(1)).nth(index)
+        };
+        Value::with_elems(shape.clone(), elems().unwrap_or_default().iter().copied())
     }
 
     pub fn join(&self, other: &Self) -> Self {
@@ -159,6 +178,7 @@ impl List {
             },
             grows: self.grows || other.grows,
             is_uniform: self.is_uniform && other.is_uniform,
+            elems: self.elems.clone().filter(|_| self.elems == other.elems),
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::discover;
 use super::output::advised;
+use crate::format::model_file::Unreadable;
 use crate::format::source::Export;
 use crate::inspect::Functions;
 use crate::model::{MetaGraph, Model, SavedFunction, Signature};
@@ -31,9 +32,11 @@ pub fn export(path: &Path) -> Result<Export> {
 /// The one model that `path` names, for a command that cannot go on without it.
 pub fn model(path: &Path) -> Result<Model> {
     let export = export(path)?;
-    Model::load(&export)
-        .map_err(|unreadable| advised(unreadable.to_string(), unreadable_model::finding(&unreadable).help))
-        .with_context(|| export.label().to_owned())
+    Model::load(&export).map_err(|unreadable| refusal(&export, &unreadable))
+}
+
+pub fn refusal(export: &Export, unreadable: &Unreadable) -> anyhow::Error {
+    advised(unreadable.to_string(), unreadable_model::finding(unreadable).help).context(export.label().to_owned())
 }
 
 #[derive(Clone, Debug, clap::Args)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Status, open, output};
+use crate::format::model_file::{Cause, Unreadable};
 use crate::inspect::{Inspection, Sections};
 use crate::model::Model;
 use crate::report::show::{json, saved_model_cli, text};
@@ -129,7 +130,18 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let model = open::model(args.path.as_ref().or(args.aliases.dir.as_ref()).map_or(".".as_ref(), PathBuf::as_path))?;
+    let export = open::export(args.path.as_ref().or(args.aliases.dir.as_ref()).map_or(".".as_ref(), PathBuf::as_path))?;
+    let model = match Model::load(&export) {
+        // That tool takes a frozen graph's function library for an empty meta graph. The status tells the difference.
+        Err(unreadable @ Unreadable { cause: Cause::FrozenGraph, .. })
+            if args.format == Format::SavedModelCli && args.sections.all =>
+        {
+            output::print_error(&open::refusal(&export, &unreadable));
+            output::print(&saved_model_cli::meta_graph_heading(&[]))?;
+            return Ok(Status::Findings);
+        }
+        loaded => loaded.map_err(|unreadable| open::refusal(&export, &unreadable))?,
+    };
     if args.format == Format::SavedModelCli {
         output::print(&as_saved_model_cli(&model, args)?)?;
         return Ok(Status::Success);

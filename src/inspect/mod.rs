@@ -13,7 +13,7 @@ pub use contents::{AssetView, InitView, OpCount, assets, init_op, op_counts};
 pub use example_features::{ExampleInput, Feature, FeatureKind, example_features};
 pub use functions::{FunctionView, Functions, TraceBudget, TraceView};
 pub use layers::{LayerView, layers};
-pub use overview::{Overview, float_constants};
+pub use overview::Overview;
 pub use shapes::{NodeShape, ShapeQuery, SignatureShapes};
 pub use signatures::{SignatureView, TensorView};
 pub use variables::{CheckpointState, Variable, Variables};

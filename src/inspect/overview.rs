@@ -49,7 +49,7 @@ impl Overview {
 }
 
 /// The floating-point constants of more than one element that signatures use: a frozen model's weights.
-pub fn float_constants<'c>(cx: &'c Context) -> impl Iterator<Item = Tensor<'c>> {
+fn float_constants<'c>(cx: &'c Context) -> impl Iterator<Item = Tensor<'c>> {
     let constants = cx.meta.program.graphs().flat_map(|graph| graph.nodes_where(|op| &*op.name == "Const"));
     constants
         .filter(|node| cx.reach().run_by(node.site()).by_signature())

@@ -56,12 +56,10 @@ impl DType {
     pub const INT16: Self = Self(5);
     pub const INT8: Self = Self(6);
     pub const STRING: Self = Self(7);
-    pub const COMPLEX64: Self = Self(8);
     pub const INT64: Self = Self(9);
     pub const BOOL: Self = Self(10);
     pub const BFLOAT16: Self = Self(14);
     pub const UINT16: Self = Self(17);
-    pub const COMPLEX128: Self = Self(18);
     pub const FLOAT16: Self = Self(19);
     pub const RESOURCE: Self = Self(20);
     pub const VARIANT: Self = Self(21);

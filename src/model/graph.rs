@@ -330,11 +330,6 @@ impl<'g> Node<'g> {
         self.arg_dtype(&self.op_type().def()?.outputs, output as usize)
     }
 
-    /// The dtype that the op expects of data input `index`.
-    pub fn input_dtype(self, index: usize) -> Option<DType> {
-        self.arg_dtype(&self.op_type().def()?.inputs, index)
-    }
-
     /// Appends the dtype of each tensor that these arguments stand for, up to the first that cannot be told.
     pub fn extend_dtypes(self, args: &[super::ArgDef], dtypes: &mut Vec<DType>) -> Option<()> {
         for arg in args {

@@ -20,8 +20,6 @@ pub struct KerasLayer {
     pub name: String,
     /// What it was built for: a shape for each input, or none.
     pub input_shapes: Vec<DeclaredShape>,
-    /// Only models record it.
-    pub keras_version: Option<String>,
     /// A `Lambda` layer whose configuration holds Python bytecode.
     pub has_bytecode: bool,
 }
@@ -32,7 +30,6 @@ pub struct KerasLayer {
 struct Metadata {
     class_name: Value,
     name: Value,
-    keras_version: Value,
     batch_input_shape: Value,
     build_input_shape: Value,
     config: Option<Config>,
@@ -94,15 +91,9 @@ impl KerasLayer {
             class: class.into(),
             name: metadata.name.as_str().or(config.name.as_str()).unwrap_or_default().into(),
             input_shapes: built_for.into_iter().find(|shapes| !shapes.is_empty()).unwrap_or_default(),
-            keras_version: metadata.keras_version.as_str().map(String::from),
             has_bytecode: class == "Lambda"
                 && (config.function_type == "lambda" || config.output_shape_type == "lambda"),
         })
-    }
-
-    /// A functional, sequential or subclassed model, which may itself be a layer of another.
-    pub fn is_model(&self) -> bool {
-        matches!(self.identifier.as_str(), "_tf_keras_network" | "_tf_keras_sequential" | "_tf_keras_model")
     }
 }
 

@@ -24,15 +24,15 @@ pub use declared_shape::DeclaredShape;
 pub use dtype::DType;
 pub use graph::{Defect, Edge, Graph, GraphId, Node, NodeId, OpType, Port, Site};
 pub use keras::KerasLayer;
-pub use meta_graph::{Asset, Collection, InitOp, MetaGraph};
+pub use meta_graph::{Collection, InitOp, MetaGraph};
 pub use object_graph::{Object, ObjectGraph, ObjectId, ObjectKind};
 pub use op_def::{ArgDef, OpDef};
 pub use op_history::{Kernel, OpHistory, Package};
 pub use program::Program;
 pub use release::{Release, Releases};
 pub use saved_function::{Arguments, FunctionSpec, Parameter, SavedFunction, Trace};
-pub use signature::{DEFAULT_SIGNATURE, Encoding, INIT_OP_SIGNATURE, Signature, TensorInfo};
-pub use structure::{Structure, TensorSpec, TypeSpec};
+pub use signature::{DEFAULT_SIGNATURE, Encoding, Signature, TensorInfo};
+pub use structure::{Structure, TypeSpec};
 pub use tensor::Tensor;
 
 use crate::format::checkpoint::{Checkpoint, CheckpointError};

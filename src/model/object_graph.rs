@@ -43,15 +43,10 @@ pub enum ObjectKind<'g> {
         identifier: &'g str,
         metadata: &'g str,
     },
-    /// `index` is into `MetaGraph::assets`.
-    Asset {
-        index: usize,
-    },
+
     Function(SavedFunction<'g>),
     Variable(SavedVariable<'g>),
-    /// A table or another resource, whose children create and initialise it.
-    Resource,
-    /// A constant or a captured tensor.
+    /// An asset, a table, a constant or a captured tensor.
     Other,
 }
 
@@ -148,7 +143,7 @@ impl<'g> Object<'g> {
         });
         match kind {
             Some((4, user)) => ObjectKind::User { identifier: wire::text(user, 1), metadata: wire::text(user, 3) },
-            Some((5, asset)) => ObjectKind::Asset { index: id_at(asset, 1) as usize },
+
             Some((number @ (6 | 8), message)) => {
                 ObjectKind::Function(SavedFunction { graph: self.graph, message, is_concrete: number == 8 })
             }
@@ -158,7 +153,7 @@ impl<'g> Object<'g> {
                 shape: DeclaredShape::decode(wire::payload(variable, 2).unwrap_or_default()),
                 trainable: wire::varint(variable, 3).is_some_and(|bits| bits != 0),
             }),
-            Some((10, _)) => ObjectKind::Resource,
+
             _ => ObjectKind::Other,
         }
     }
@@ -185,14 +180,6 @@ impl<'g> Object<'g> {
 
     pub fn child(self, name: &str) -> Option<Self> {
         self.children().find(|(own, _)| *own == name).map(|(_, child)| child)
-    }
-
-    /// The object through which the shortest path leads.
-    pub fn parent(self) -> Option<Self> {
-        match self.graph.places[self.id as usize] {
-            Place::Child { parent, .. } => self.graph.object(parent),
-            _ => None,
-        }
     }
 
     /// The names on the shortest path from the root; `None` where no attribute leads, as to a slot variable.

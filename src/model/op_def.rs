@@ -16,8 +16,6 @@ pub struct OpDef {
     pub is_stateful: bool,
     /// Some attribute names a function, or a list of them.
     pub takes_functions: bool,
-    /// The op may take a TF1 variable that has no value yet, as `Assign` does.
-    pub allows_uninitialized_input: bool,
 }
 
 /// One argument, which stands for one tensor or for a list of them.
@@ -36,17 +34,11 @@ pub struct ArgDef {
 pub struct AttrDef {
     pub name: String,
     default: Option<Vec<u8>>,
-    allowed: Option<Vec<u8>>,
 }
 
 impl AttrDef {
     pub fn default_value(&self) -> Option<Attr<'_>> {
         self.default.as_deref().map(Attr)
-    }
-
-    /// A list of the types or strings that the attribute may be.
-    pub fn allowed_values(&self) -> Option<Attr<'_>> {
-        self.allowed.as_deref().map(Attr)
     }
 }
 
@@ -73,7 +65,6 @@ impl OpDef {
         let attr = |message| AttrDef {
             name: wire::text(message, 1).into(),
             default: wire::payload(message, 3).map(Vec::from),
-            allowed: wire::payload(message, 7).map(Vec::from),
         };
         Self {
             inputs: wire::payloads(message, 2).map(ArgDef::decode).collect(),
@@ -81,7 +72,6 @@ impl OpDef {
             attrs: wire::payloads(message, 4).map(attr).collect(),
             is_stateful: flag(message, 17),
             takes_functions: wire::payloads(message, 4).any(|attr| wire::text(attr, 2).contains("func")),
-            allows_uninitialized_input: flag(message, 19),
         }
     }
 

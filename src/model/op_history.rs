@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Release, Releases};
+use super::Releases;
 
 /// The package column of TensorFlow's own ops.
 const CORE: &str = "tensorflow";
@@ -137,11 +137,6 @@ impl OpHistory {
             refused_values: facts(cell())?.into_iter().map(refused).collect::<Option<_>>()?,
         })
     }
-
-    /// `None` where the release has an ordinary CPU kernel, or lacks the op.
-    pub fn kernel(&self, release: Release) -> Option<Kernel> {
-        self.kernels.iter().find(|(_, releases)| releases.contains(release)).map(|&(kernel, _)| kernel)
-    }
 }
 
 impl Kernel {
@@ -169,14 +164,17 @@ fn facts(cell: &'static str) -> Option<Vec<(&'static str, Releases)>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::OpDef;
+    use crate::model::{OpDef, Release};
 
     #[test]
     fn the_table_is_sorted_and_agrees_with_the_newest_registry() {
         assert!(ROWS.is_sorted_by_key(|row| row.split('\t').next()));
         for row in ROWS.iter() {
             let history = OpHistory::parse(row).unwrap_or_else(|| panic!("cannot read {row}"));
-            if history.package.is_none() && history.kernel(Release::newest()) != Some(Kernel::Gpu) {
+            let is_for_gpu = |&(kernel, releases): &(Kernel, Releases)| {
+                kernel == Kernel::Gpu && releases.contains(Release::newest())
+            };
+            if history.package.is_none() && !history.kernels.iter().any(is_for_gpu) {
                 let registered = OpDef::registered(row.split('\t').next().unwrap()).is_some();
                 assert_eq!(history.served.contains(Release::newest()), registered, "{row}");
             }

@@ -115,11 +115,6 @@ impl Program {
         let named = may_call.then(|| node.stored_attrs().flat_map(|(_, value)| value.functions()));
         op.function().map(|_| node.op()).into_iter().chain(named.into_iter().flatten())
     }
-
-    /// The op names in the exporter's `stripped_op_list`, which is incomplete.
-    pub fn listed_op_names(&self) -> impl Iterator<Item = &str> {
-        wire::payloads(&self.library.op_list, 1).map(|op| wire::text(op, 1))
-    }
 }
 
 impl Library {

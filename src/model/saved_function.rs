@@ -59,12 +59,6 @@ impl<'g> SavedFunction<'g> {
     pub fn spec(self) -> Option<FunctionSpec> {
         wire::payload(self.message, if self.is_concrete { 4 } else { 2 }).map(FunctionSpec::decode)
     }
-
-    /// The names by which a concrete function takes its flattened tensors.
-    pub fn argument_keywords(self) -> impl Iterator<Item = &'g str> {
-        let message = if self.is_concrete { self.message } else { &[] };
-        wire::payloads(message, 2).filter_map(|name| str::from_utf8(name).ok())
-    }
 }
 
 impl FunctionSpec {

@@ -8,7 +8,7 @@ use crate::text::{escape, pad, wrap};
 
 /// A longer label or node name does not widen its column for the others.
 const MAX_LABEL_WIDTH: usize = 16;
-const MAX_NODE_WIDTH: usize = 56;
+const MAX_NODE_WIDTH: usize = 96;
 /// However narrow the terminal, text gets this many columns.
 const MIN_TEXT_WIDTH: usize = 24;
 const MAX_CALLS_SHOWN: usize = 6;

@@ -43,18 +43,10 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     }
     let mut by_package = BTreeMap::new();
     for (op, sites) in by_op {
-        if let Some(OpHistory {
-            package: Some(package),
-            served,
-            ..
-        }) = OpHistory::find(op)
+        if let Some(OpHistory { package: Some(package), served, .. }) = OpHistory::find(op)
             && served.contains(cx.target())
         {
-            let uses = by_package.entry(package).or_insert(Uses {
-                ops: BTreeSet::new(),
-                sites: Vec::new(),
-                served,
-            });
+            let uses = by_package.entry(package).or_insert(Uses { ops: BTreeSet::new(), sites: Vec::new(), served });
             uses.ops.insert(op);
             uses.sites.extend(sites);
             uses.served = uses.served & served;
@@ -68,24 +60,14 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
             true => "TF Serving 1.x links only part of tf.contrib; try the model on yours".into(),
             false => format!("stock TF Serving links it in {}", uses.served),
         };
-        let finding = Finding::new(
-            &RULE,
-            format!(
-                "the model uses {} from {}",
-                words::list(uses.ops),
-                package.title
-            ),
-        )
-        .subject(package.name)
-        .detail("server", server)
-        .detail(
-            "python",
-            "without the library, loading fails: \"Op type not registered\"",
-        )
-        .help(format!(
-            "in Python, `import {}` before loading; other runtimes must load its op library",
-            package.module
-        ));
+        let finding = Finding::new(&RULE, format!("the model uses {} from {}", words::list(uses.ops), package.title))
+            .subject(package.name)
+            .detail("server", server)
+            .detail("python", "without the library, loading fails: \"Op type not registered\"")
+            .help(format!(
+                "in Python, `import {}` before loading; other runtimes must load its op library",
+                package.module
+            ));
         findings.push(reached.attach(cx, finding));
     }
 }

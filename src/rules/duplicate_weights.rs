@@ -46,22 +46,14 @@ fn check(context: &Context, findings: &mut Vec<Finding>) {
         if piece.size < SMALLEST_BYTES || is_optimizer_state(checkpoint, entry) {
             continue;
         }
-        let original = *originals
-            .entry((entry.dtype, &entry.shape, piece.size, piece.crc))
-            .or_insert(entry);
+        let original = *originals.entry((entry.dtype, &entry.shape, piece.size, piece.crc)).or_insert(entry);
         if original.key != entry.key
-            && piece.crc
-                != *zero_sums
-                    .entry(piece.size)
-                    .or_insert_with(|| crc::of_zeros(piece.size))
+            && piece.crc != *zero_sums.entry(piece.size).or_insert_with(|| crc::of_zeros(piece.size))
         {
             copies.push((entry, original));
         }
     }
-    let wasted = copies
-        .iter()
-        .map(|(copy, _)| copy.size())
-        .fold(0, u64::saturating_add);
+    let wasted = copies.iter().map(|(copy, _)| copy.size()).fold(0, u64::saturating_add);
     let Some((copy, original)) = copies.iter().max_by_key(|(copy, _)| copy.size()) else {
         return;
     };
@@ -80,10 +72,7 @@ fn check(context: &Context, findings: &mut Vec<Finding>) {
                     HumanBytes(checkpoint.size())
                 ),
             )
-            .detail(
-                "largest",
-                format!("{} equals {}", short_name(copy), short_name(original)),
-            )
+            .detail("largest", format!("{} equals {}", short_name(copy), short_name(original)))
             .help(help)
             .subject("variables"),
         );

@@ -53,14 +53,20 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let mut seen = FxHashSet::default();
     let paths = words::list(reads.iter().map(|read| read.1).filter(|path| seen.insert(*path)));
     let (cause, help) = if path.starts_with(ASSETS_PREFIX) {
-        ("the asset's name leads out of the export", "TensorFlow writes no such name; if the model is not yours, do not load it")
+        (
+            "the asset's name leads out of the export",
+            "TensorFlow writes no such name; if the model is not yours, do not load it",
+        )
     } else if !shown.at_load() {
         (
             "the server feeds an asset's path only while it loads, so requests see the path from the export's machine",
             "read the file in the init op, into a table or a local variable",
         )
     } else if cx.meta.has_object_graph() {
-        ("the path is a constant in the graph, not an asset", "pass the path as a tf.saved_model.Asset that the module keeps, and export again")
+        (
+            "the path is a constant in the graph, not an asset",
+            "pass the path as a tf.saved_model.Asset that the module keeps, and export again",
+        )
     } else {
         (
             "the path is a constant in the graph, not an asset",

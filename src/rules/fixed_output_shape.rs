@@ -49,7 +49,8 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
 
 fn finding(evidence: Evidence) -> Option<Finding> {
     let Evidence { signature, symbolic, sweep, .. } = evidence;
-    let mut fixed: Vec<_> = (0..signature.outputs.len()).filter_map(|index| Some((rows(&evidence, index)?, index))).collect();
+    let mut fixed: Vec<_> =
+        (0..signature.outputs.len()).filter_map(|index| Some((rows(&evidence, index)?, index))).collect();
     if fixed.is_empty() {
         return None;
     }
@@ -59,7 +60,8 @@ fn finding(evidence: Evidence) -> Option<Finding> {
     fixed.sort_unstable();
     let &(rows, first) = fixed.first()?;
 
-    let keys = words::list(fixed.iter().filter(|(own, _)| *own == rows).map(|&(_, index)| &signature.outputs[index].key));
+    let keys =
+        words::list(fixed.iter().filter(|(own, _)| *own == rows).map(|&(_, index)| &signature.outputs[index].key));
     let (constant, what) = match rows {
         Rows::Constant(rows) => (rows, format!("always gives {} in {keys}", words::count(rows as usize, "row"))),
         Rows::Capped(rows) => (rows, format!("gives at most {} in {keys}", words::count(rows as usize, "row"))),
@@ -85,9 +87,13 @@ fn finding(evidence: Evidence) -> Option<Finding> {
         finding = finding.at(evidence.cx.locate(&output.place()));
     }
     finding = match rows {
-        Rows::Elsewhere(_) => finding.help("transpose the batch to axis 0 if clients send `instances` or the server batches"),
+        Rows::Elsewhere(_) => {
+            finding.help("transpose the batch to axis 0 if clients send `instances` or the server batches")
+        }
         // One cause is told once.
-        _ if evidence.main_failure().is_some() => finding.help("repair the baked batch size, which also fixes the rows"),
+        _ if evidence.main_failure().is_some() => {
+            finding.help("repair the baked batch size, which also fixes the rows")
+        }
         Rows::DeclaredOnly(_) => finding.help("look for a set_shape or a constant size on the way to this output"),
         _ => evidence.with_cause(finding, constant, traced(first), Role::Output),
     };
@@ -117,7 +123,8 @@ fn rows(evidence: &Evidence, index: usize) -> Option<Rows> {
     if rows < largest && shapes.iter().all(|&(size, shape)| shape.dim(0) == size.min(rows).into()) {
         return Some(Rows::Capped(rows));
     }
-    let is_squeezed = shapes.first().is_some_and(|&(size, one)| size == 1 && one.rank().is_some_and(|rank| Some(rank) < last.rank()));
+    let is_squeezed =
+        shapes.first().is_some_and(|&(size, one)| size == 1 && one.rank().is_some_and(|rank| Some(rank) < last.rank()));
     is_squeezed.then_some(Rows::Squeezed).or(declared.map(Rows::DeclaredOnly))
 }
 
@@ -137,7 +144,8 @@ fn may_be_meant(evidence: &Evidence, rows: Rows, fixed_outputs: usize) -> bool {
     let Evidence { cx, signature, symbolic, .. } = evidence;
     let trains = symbolic.run.events.iter().any(|event| matches!(event.kind, EventKind::Update(_)));
     let mut batched = symbolic.axes.axes.iter().filter(|axis| axis.axis == 0).map(|axis| &signature.inputs[axis.input]);
-    let is_one_sequence = batched.all(|input| Shape::from(&input.shape).rank() == Some(1) && input.dtype != crate::model::DType::STRING);
+    let is_one_sequence =
+        batched.all(|input| Shape::from(&input.shape).rank() == Some(1) && input.dtype != crate::model::DType::STRING);
     let served = &cx.options.batch_sizes;
     let serves_only = |fits: &dyn Fn(i64) -> bool| !served.is_empty() && served.iter().all(|&size| fits(size));
     let is_baked = evidence.main_failure().is_some();
@@ -146,7 +154,9 @@ fn may_be_meant(evidence: &Evidence, rows: Rows, fixed_outputs: usize) -> bool {
         Rows::Capped(rows) => serves_only(&|size| size <= rows) || is_one_sequence,
         Rows::Absent => trains || is_one_sequence || fixed_outputs < signature.outputs.len(),
         // With the rows inferred to follow the batch, only the label is wrong.
-        Rows::DeclaredOnly(_) => evidence.sweep.running().all(|(_, probe)| probe.outputs.iter().all(|shape| shape.dim(0) != Dim::Unknown)),
+        Rows::DeclaredOnly(_) => {
+            evidence.sweep.running().all(|(_, probe)| probe.outputs.iter().all(|shape| shape.dim(0) != Dim::Unknown))
+        }
         Rows::Elsewhere(_) | Rows::Squeezed => true,
     }
 }

@@ -37,7 +37,12 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         let sweeps = Sweep::of_other_axes(cx.session(), signature, batch);
         let evidence = sweeps.iter().map(|sweep| Evidence { cx, signature, symbolic, sweep });
         let fails_somewhere = |one: &Evidence| one.sweep.sizes(Verdict::Fails).next().is_some();
-        let limited = evidence.filter(|one| one.sweep.reference.is_some() && fails_somewhere(one));
+        // A sparse placeholder has no way to declare its width.
+        let is_dense = |one: &Evidence| {
+            let mut swept = symbolic.axes.axes.iter().filter(|axis| axis.symbol == one.sweep.symbol);
+            swept.all(|axis| signature.inputs[axis.input].tensor_name().is_some())
+        };
+        let limited = evidence.filter(|one| one.sweep.reference.is_some() && fails_somewhere(one) && is_dense(one));
         let (frozen, natural): (Vec<_>, Vec<_>) = limited.partition(is_frozen);
         found.extend(finding(&frozen, Severity::Warning));
         found.extend(finding(&natural, Severity::Note));
@@ -73,7 +78,8 @@ fn finding(axes: &[Evidence], severity: Severity) -> Option<Finding> {
     });
     let message = format!("{} accepts any size but needs {}", first.signature.name, words::list(limits));
     let axis = first.sweep.symbol.to_string();
-    let mut finding = Finding::new(&RULE, message).severity(severity).subject(&axis).at(first.cx.locate(&failure.place));
+    let mut finding =
+        Finding::new(&RULE, message).severity(severity).subject(&axis).at(first.cx.locate(&failure.place));
     finding = first.with_faults(first.with_inputs(finding), "size");
     finding.witness = Some(first.witness(Some(axis)));
     Some(match first.sweep.accepted() {

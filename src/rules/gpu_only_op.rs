@@ -32,10 +32,9 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     };
     let op = cx.meta.program.node(reached.site).op();
     let (phrase, repair) = match op {
-        _ if op.contains("TRT") => (
-            format!("Op type not registered '{op}'"),
-            "serve the model as it was before the TensorRT conversion",
-        ),
+        _ if op.contains("TRT") => {
+            (format!("Op type not registered '{op}'"), "serve the model as it was before the TensorRT conversion")
+        }
         _ => (
             format!("No OpKernel was registered to support Op '{op}'"),
             if op.starts_with("CudnnRNN") {
@@ -48,10 +47,7 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let ops = words::list(op_names(&obstacles));
     let finding = Finding::new(&RULE, format!("the model needs a GPU for {ops}"))
         .subject(ops)
-        .detail(
-            "server",
-            format!("without one, {}", reached.failure(&phrase)),
-        )
+        .detail("server", format!("without one, {}", reached.failure(&phrase)))
         .help(format!("serve with the GPU image; for a CPU, {repair}"));
     findings.push(reached.attach(cx, finding));
 }

@@ -49,7 +49,8 @@ pub fn is_broken(cx: &Context, signature: &Signature) -> bool {
 }
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
-    findings.extend(merge_signatures(cx.signatures().filter_map(|signature| Some((signature, report(cx, signature)?)))));
+    findings
+        .extend(merge_signatures(cx.signatures().filter_map(|signature| Some((signature, report(cx, signature)?)))));
 }
 
 fn report(cx: &Context, signature: &Signature) -> Option<Finding> {
@@ -76,7 +77,7 @@ fn report(cx: &Context, signature: &Signature) -> Option<Finding> {
 fn problems(top: &Graph, signature: &Signature) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut fed = FxHashMap::default();
-        for (role, info) in signature.entries() {
+    for (role, info) in signature.entries() {
         let (entry, is_input) = (format!("{role} {}", info.key), role == "input");
         for name in info.tensor_names() {
             let Some(port) = top.find_tensor(name) else {
@@ -123,7 +124,8 @@ fn other_dtype(top: &Graph, entry: &str, info: &TensorInfo, port: Port, is_input
     let actual = node.output_dtype(port.output).filter(|&actual| actual != declared && declared != DType::INVALID)?;
     Some(Problem {
         text: format!("{entry} is declared {declared}, but {} is {actual}", node.name()),
-        error: is_input.then(|| format!("Expects arg[0] to be {} but {} is provided", actual.cpp_name(), declared.cpp_name())),
+        error: is_input
+            .then(|| format!("Expects arg[0] to be {} but {} is provided", actual.cpp_name(), declared.cpp_name())),
         help: REBUILD.into(),
     })
 }

@@ -25,16 +25,16 @@ keras.layers.Rescaling(1 / 255)         # after
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let layers = cx.model.layers_with_bytecode(cx.meta);
     if !layers.is_empty() {
-        let message = format!(
-            "the export holds Python bytecode for {}",
-            words::count(layers.len(), "Keras Lambda layer")
-        );
+        let message =
+            format!("the export holds Python bytecode for {}", words::count(layers.len(), "Keras Lambda layer"));
         let finding = Finding::new(&RULE, message)
             .subject("Lambda")
             .detail("layers", words::list(layers))
             .detail("server", "uses only the graph, and never runs the bytecode")
             .detail("python", "keras.models.load_model may run it")
-            .help("if the model is not yours, load it with tf.saved_model.load; if it is, use a Layer subclass instead");
+            .help(
+                "if the model is not yours, load it with tf.saved_model.load; if it is, use a Layer subclass instead",
+            );
         findings.push(finding);
     }
 }

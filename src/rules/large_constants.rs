@@ -36,36 +36,21 @@ fn check(context: &Context, findings: &mut Vec<Finding>) {
     if context.model.file_size < TOTAL_BYTES {
         return;
     }
-    let size = |node: Node| {
-        node.stored_attr("value")
-            .and_then(Attr::tensor)
-            .map_or(0, |value| value.stored_bytes())
-    };
-    let constants = context
-        .meta
-        .program
-        .graphs()
-        .flat_map(|graph| graph.nodes_where(|op| &*op.name == "Const"));
-    let large: Vec<_> = constants
-        .map(|node| (node, size(node)))
-        .filter(|&(_, size)| size >= LARGE_BYTES)
-        .collect();
-    let total = large
-        .iter()
-        .map(|&(_, size)| size)
-        .fold(0, u64::saturating_add);
-    let Some(&(largest, size)) = large
-        .iter()
-        .max_by_key(|&&(_, size)| size)
-        .filter(|_| total >= TOTAL_BYTES)
-    else {
+    let size = |node: Node| node.stored_attr("value").and_then(Attr::tensor).map_or(0, |value| value.stored_bytes());
+    let constants = context.meta.program.graphs().flat_map(|graph| graph.nodes_where(|op| &*op.name == "Const"));
+    let large: Vec<_> = constants.map(|node| (node, size(node))).filter(|&(_, size)| size >= LARGE_BYTES).collect();
+    let total = large.iter().map(|&(_, size)| size).fold(0, u64::saturating_add);
+    let Some(&(largest, size)) = large.iter().max_by_key(|&&(_, size)| size).filter(|_| total >= TOTAL_BYTES) else {
         return;
     };
     findings.push(
-        Finding::new(&RULE, format!("the graph holds {} in {}", HumanBytes(total), words::count(large.len(), "large constant")))
-            .detail("largest", format!("{} takes {}", largest.name(), HumanBytes(size)))
-            .at(context.locate_site(largest.site()))
-            .help("keep large tensors in variables, which load faster and are not bound by the graph's 2 GiB limit")
-            .subject("constants"),
+        Finding::new(
+            &RULE,
+            format!("the graph holds {} in {}", HumanBytes(total), words::count(large.len(), "large constant")),
+        )
+        .detail("largest", format!("{} takes {}", largest.name(), HumanBytes(size)))
+        .at(context.locate_site(largest.site()))
+        .help("keep large tensors in variables, which load faster and are not bound by the graph's 2 GiB limit")
+        .subject("constants"),
     );
 }

@@ -62,7 +62,8 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         findings.push(report_absent(cx, &absent, &failing));
     }
     let mut seen = FxHashSet::default();
-    findings.extend(others.iter().filter(|(_, name)| seen.insert(*name)).find_map(|&(at, name)| unusable(cx, at, name)));
+    findings
+        .extend(others.iter().filter(|(_, name)| seen.insert(*name)).find_map(|&(at, name)| unusable(cx, at, name)));
 }
 
 fn path_of(name: &str) -> String {
@@ -95,13 +96,17 @@ fn report_absent(cx: &Context, absent: &[&str], failing: &[(Sighting, &str)]) ->
         let outcome = format!("gives the path to {}, and fails if that opens it", location.op);
         sighting::used_by(finding.severity(Severity::Warning).detail("server", outcome).at(location), [step])
     } else {
-        finding.severity(Severity::Note).detail("server", "loads and answers, as nothing that it runs opens a missing file")
+        finding
+            .severity(Severity::Note)
+            .detail("server", "loads and answers, as nothing that it runs opens a missing file")
     };
     match misplaced(export, name) {
         Some(found) if found.eq_ignore_ascii_case(&path_of(name)) => finding
             .detail("instead", format!("the export has {found}; the case of a name matters on Linux"))
             .help(format!("rename {found} to {}", path_of(name))),
-        Some(found) => finding.detail("instead", format!("the export has {found}")).help(format!("move {found} to {}", path_of(name))),
+        Some(found) => finding
+            .detail("instead", format!("the export has {found}"))
+            .help(format!("move {found} to {}", path_of(name))),
         None => finding,
     }
 }
@@ -113,7 +118,8 @@ fn other_consumer<'c>(cx: &'c Context, absent: &[&str]) -> Option<(Root<'c>, Pla
         _ => false,
     };
     sighting::steps(cx).find_map(|(step, run)| {
-        let mut consumers = run.trace.iter().filter(|traced| traced.inputs().any(|input| is_absent(&input.value().content)));
+        let mut consumers =
+            run.trace.iter().filter(|traced| traced.inputs().any(|input| is_absent(&input.value().content)));
         let consumer = consumers.find(|traced| {
             !is_absent(&traced.value().content) && !cx.meta.program.node(traced.site()).op().starts_with("Assign")
         });
@@ -124,7 +130,11 @@ fn other_consumer<'c>(cx: &'c Context, absent: &[&str]) -> Option<(Root<'c>, Pla
 /// A file of this name, in any case, in the export's folder or in one below it.
 fn misplaced(export: &Export, name: &str) -> Option<String> {
     let below = |parent: &'static str| {
-        export.list(parent).into_iter().filter(|entry| entry.is_dir).map(move |entry| format!("{parent}{}/", entry.name))
+        export
+            .list(parent)
+            .into_iter()
+            .filter(|entry| entry.is_dir)
+            .map(move |entry| format!("{parent}{}/", entry.name))
     };
     let mut found = FxHashMap::default();
     for folder in ["assets/".into(), String::new()].into_iter().chain(below("")).chain(below("assets/")) {
@@ -141,10 +151,12 @@ fn unusable(cx: &Context, seen: Sighting, name: &str) -> Option<Finding> {
     let reader = cx.meta.program.node(seen.place.site);
     let head = cx.model.export.open(&path).ok()?.head(HEAD_BYTES).ok()?;
     let finding = match sniff(&head) {
-        Some(pointer @ (Impostor::LfsPointer | Impostor::AnnexPointer)) => Finding::new(&RULE, format!("{path} is {pointer}"))
-            .severity(Severity::Warning)
-            .detail("server", "reads the pointer's text in place of the file, and fails or answers wrongly")
-            .help(pointer.repair()),
+        Some(pointer @ (Impostor::LfsPointer | Impostor::AnnexPointer)) => {
+            Finding::new(&RULE, format!("{path} is {pointer}"))
+                .severity(Severity::Warning)
+                .detail("server", "reads the pointer's text in place of the file, and fails or answers wrongly")
+                .help(pointer.repair())
+        }
         _ if head.is_empty() && reader.op().starts_with("InitializeTableFromTextFile") => {
             Finding::new(&RULE, format!("{path} is empty, and a table is filled from it"))
                 .severity(seen.severity(cx))

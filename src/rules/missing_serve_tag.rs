@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     explanation: r#"## What it does
 
 Looks for a meta graph whose tags are exactly `serve`, or exactly those given with `--tags`. If there is none, the
-other rules check the nearest one.
+other rules check the nearest one. When that is not tagged `serve` at all, what they find about serving it is a note.
 
 ## Why it matters
 
@@ -32,6 +32,11 @@ pub fn applies(cx: &Context) -> bool {
     !cx.meta.has_tags(&wanted(cx))
 }
 
+/// Whether, besides, the nearest one was not meant for serving, as a graph for training or evaluation is not.
+pub fn is_for_another_purpose(cx: &Context) -> bool {
+    applies(cx) && !cx.meta.tags.iter().any(|tag| tag == "serve")
+}
+
 fn wanted<'m>(cx: &Context<'m>) -> Vec<&'m str> {
     cx.options.tags.as_ref().map_or(SERVE_TAGS.to_vec(), |tags| tags.iter().map(String::as_str).collect())
 }
@@ -50,14 +55,17 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         [] => format!("export with the tags [\"{wanted}\"]"),
         tags => {
             let tags = tags.join(",");
-            format!("export with the tags [\"{wanted}\"] alone, or serve with --saved_model_tags={tags} and check with --tags {tags}")
+            format!(
+                "export with the tags [\"{wanted}\"] alone, or serve with --saved_model_tags={tags} and check with --tags {tags}"
+            )
         }
     };
-    let mut finding = Finding::new(&RULE, format!("no meta graph is tagged exactly {{{wanted}}}; the export has {present}"))
-        .subject(wanted)
-        .in_file(cx.model.file_name)
-        .detail("server", "loading fails: \"Could not find meta graph def matching supplied tags\"")
-        .help(help);
+    let mut finding =
+        Finding::new(&RULE, format!("no meta graph is tagged exactly {{{wanted}}}; the export has {present}"))
+            .subject(wanted)
+            .in_file(cx.model.file_name)
+            .detail("server", "loading fails: \"Could not find meta graph def matching supplied tags\"")
+            .help(help);
     finding = match graphs.len() {
         1 => finding.detail("python", "tf.saved_model.load takes the only meta graph, so it does not notice"),
         _ => finding.detail("checked", format!("the other rules looked at {}", braced(&cx.meta.tags))),

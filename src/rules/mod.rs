@@ -1,4 +1,4 @@
-//! The rules. Each is one file here, with its check and its explanation, and one line in the table.
+//! The rules. Each is one file here, with its check and its explanation, and a line in the table.
 
 mod context;
 mod finding;
@@ -11,6 +11,46 @@ mod sizes;
 mod unset;
 mod weights;
 pub mod words;
+
+mod baked_batch;
+mod checkpoint_corrupt;
+mod checkpoint_mismatch;
+mod composite_tensor;
+mod custom_op;
+mod duplicate_weights;
+mod external_file;
+mod fixed_input_batch;
+mod fixed_output_shape;
+mod frozen_axis;
+mod gpu_only_op;
+mod grpc_only_dtype;
+mod invalid_graph;
+mod invalid_signature;
+mod keras_lambda;
+mod keras_rank1_input;
+mod large_constants;
+mod missing_asset;
+mod missing_serve_tag;
+mod no_default_signature;
+mod no_matching_trace;
+mod no_signatures;
+mod non_finite_weights;
+mod optimizer_state;
+mod pinned_device;
+mod python_op;
+mod random_output;
+pub mod request_mismatch;
+mod stateful_signature;
+mod training_mode;
+mod unfed_placeholder;
+mod uninitialized_table;
+mod uninitialized_variable;
+mod unknown_op;
+pub mod unreadable_model;
+mod unsafe_op;
+mod unused_input;
+mod weights_overwritten;
+mod xla_required;
 
 pub use context::{Context, Options};
 pub use finding::{FilePlace, Finding, Location, PathStep, Role, Severity, Witness};
@@ -36,56 +76,48 @@ impl PartialEq for Rule {
     }
 }
 
-/// Declares the rule modules, and lists the `RULE` of each.
-macro_rules! rules {
-    ($($module:ident,)*) => {
-        $(pub mod $module;)*
-        pub static RULES: &[&Rule] = &[$(&$module::RULE),*];
-    };
-}
-
-// In the order in which a server comes to their faults, which is the order of a report.
-rules! {
-    unreadable_model,
-    missing_serve_tag,
-    invalid_graph,
-    unknown_op,
-    python_op,
-    pinned_device,
-    checkpoint_corrupt,
-    checkpoint_mismatch,
-    missing_asset,
-    external_file,
-    weights_overwritten,
-    non_finite_weights,
-    no_signatures,
-    invalid_signature,
-    unfed_placeholder,
-    uninitialized_variable,
-    uninitialized_table,
-    baked_batch,
-    fixed_output_shape,
-    fixed_input_batch,
-    frozen_axis,
-        request_mismatch,
-    no_matching_trace,
-    training_mode,
-    unsafe_op,
-    keras_lambda,
-        keras_rank1_input,
-    custom_op,
-    gpu_only_op,
-    xla_required,
-    no_default_signature,
-    composite_tensor,
-    grpc_only_dtype,
-    unused_input,
-    random_output,
-    stateful_signature,
-    duplicate_weights,
-    optimizer_state,
-    large_constants,
-}
+/// In the order in which a server comes to their faults, which is the order of a report.
+pub static RULES: &[&Rule] = &[
+    &unreadable_model::RULE,
+    &missing_serve_tag::RULE,
+    &invalid_graph::RULE,
+    &unknown_op::RULE,
+    &python_op::RULE,
+    &pinned_device::RULE,
+    &checkpoint_corrupt::RULE,
+    &checkpoint_mismatch::RULE,
+    &missing_asset::RULE,
+    &external_file::RULE,
+    &weights_overwritten::RULE,
+    &non_finite_weights::RULE,
+    &no_signatures::RULE,
+    &invalid_signature::RULE,
+    &unfed_placeholder::RULE,
+    &uninitialized_variable::RULE,
+    &uninitialized_table::RULE,
+    &baked_batch::RULE,
+    &fixed_output_shape::RULE,
+    &fixed_input_batch::RULE,
+    &frozen_axis::RULE,
+    &request_mismatch::RULE,
+    &no_matching_trace::RULE,
+    &training_mode::RULE,
+    &unsafe_op::RULE,
+    &keras_lambda::RULE,
+    &keras_rank1_input::RULE,
+    &custom_op::RULE,
+    &gpu_only_op::RULE,
+    &xla_required::RULE,
+    &no_default_signature::RULE,
+    &composite_tensor::RULE,
+    &grpc_only_dtype::RULE,
+    &unused_input::RULE,
+    &random_output::RULE,
+    &stateful_signature::RULE,
+    &duplicate_weights::RULE,
+    &optimizer_state::RULE,
+    &large_constants::RULE,
+];
 
 pub fn find(name: &str) -> Option<&'static Rule> {
     RULES.iter().copied().find(|rule| rule.name == name)

@@ -95,7 +95,9 @@ fn describe(difference: &Difference) -> String {
 
 fn help(difference: &Difference) -> String {
     let change = match difference {
-        Difference::Shape { given, traced, .. } if matches!((given.dims(), traced.dims()), (Some([_, 1]), Some([_]))) => {
+        Difference::Shape { given, traced, .. }
+            if matches!((given.dims(), traced.dims()), (Some([_, 1]), Some([_]))) =>
+        {
             "drop the last axis, which Keras's predict adds up to TensorFlow 2.6: call model(batch) instead".into()
         }
         Difference::Shape { name, traced, .. } => format!("reshape {name} to {}", traced.as_python()),

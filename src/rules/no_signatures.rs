@@ -35,20 +35,27 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         names if names.is_empty() => {
             ("the export has no signature to serve".into(), "Serving signature key \"serving_default\" not found")
         }
-        names => (format!("no signature has an output: {names}"), "Must specify at least one target to fetch or execute"),
+        names => {
+            (format!("no signature has an output: {names}"), "Must specify at least one target to fetch or execute")
+        }
     };
     let help = match meta.has_object_graph() {
-        true => "pass signatures= to tf.saved_model.save: a tf.function that has an input_signature and returns tensors",
+        true => {
+            "pass signatures= to tf.saved_model.save: a tf.function that has an input_signature and returns tensors"
+        }
         false => "pass signature_def_map={\"serving_default\": predict_signature_def(inputs, outputs)} to the builder",
     };
     let mut finding = Finding::new(&RULE, message).in_file(cx.model.file_name).help(help);
     finding = match missing_serve_tag::applies(cx) {
-        true => finding.severity(Severity::Note).detail("server", format!("even with the right tags, requests fail: {phrase}")),
+        true => finding
+            .severity(Severity::Note)
+            .detail("server", format!("even with the right tags, requests fail: {phrase}")),
         false => finding.detail("server", format!("the model loads, but requests fail: {phrase}")),
     };
     if let Some(other) = cx.model.meta_graphs.iter().find(|other| other.callable_signatures().next().is_some()) {
         if other.tags != meta.tags {
-            finding = finding.detail("instead", format!("the meta graph tagged {{{}}} has some", other.tags.join(", ")));
+            finding =
+                finding.detail("instead", format!("the meta graph tagged {{{}}} has some", other.tags.join(", ")));
         }
     }
     findings.push(finding);

@@ -34,70 +34,42 @@ Where a variable holds an infinity on purpose, as an open bound or a mask does, 
 const TENSORS_SHOWN: usize = 4;
 
 fn check(context: &Context, findings: &mut Vec<Finding>) {
-    let (Some(verification), Ok(Some(checkpoint))) =
-        (context.weights(), context.model.checkpoint())
-    else {
+    let (Some(verification), Ok(Some(checkpoint))) = (context.weights(), context.model.checkpoint()) else {
         return;
     };
     let tensors = checkpoint.entries().iter().zip(&verification.tensors);
-    let found: Vec<_> = tensors
-        .filter(|(_, verdict)| verdict.non_finite.nan + verdict.non_finite.infinite > 0)
-        .collect();
+    let found: Vec<_> =
+        tensors.filter(|(_, verdict)| verdict.non_finite.nan + verdict.non_finite.infinite > 0).collect();
     if found.is_empty() {
         return;
     }
     let reads = Reads::new(context);
-    let (served, unserved): (Vec<_>, Vec<_>) = found.into_iter().partition(|(entry, _)| {
-        reads.entry(entry) != Read::Never && !is_optimizer_state(checkpoint, entry)
-    });
+    let (served, unserved): (Vec<_>, Vec<_>) = found
+        .into_iter()
+        .partition(|(entry, _)| reads.entry(entry) != Read::Never && !is_optimizer_state(checkpoint, entry));
     findings.push(if served.is_empty() {
         report(&unserved, "tensor")
             .severity(Severity::Note)
             .detail("requests", "are not affected: only training uses these")
     } else {
-        report(&served, "weight").detail(
-            "requests",
-            "run without an error, and outputs that depend on these may be NaN",
-        )
+        report(&served, "weight")
+            .detail("requests", "run without an error, and outputs that depend on these may be NaN")
     });
 }
 
 fn report(found: &[(&Entry, &Verdict)], noun: &str) -> Finding {
     let has_nan = found.iter().any(|(_, verdict)| verdict.non_finite.nan > 0);
-    let has_infinite = found
-        .iter()
-        .any(|(_, verdict)| verdict.non_finite.infinite > 0);
-    let kinds = [(has_nan, "NaN"), (has_infinite, "Inf")]
-        .into_iter()
-        .filter_map(|(has, kind)| has.then_some(kind));
+    let has_infinite = found.iter().any(|(_, verdict)| verdict.non_finite.infinite > 0);
+    let kinds = [(has_nan, "NaN"), (has_infinite, "Inf")].into_iter().filter_map(|(has, kind)| has.then_some(kind));
     let mut finding = Finding::new(
         &RULE,
-        format!(
-            "the checkpoint has {} in {}",
-            words::list(kinds),
-            words::count(found.len(), noun)
-        ),
+        format!("the checkpoint has {} in {}", words::list(kinds), words::count(found.len(), noun)),
     );
     for (entry, verdict) in found.iter().take(TENSORS_SHOWN) {
-        let counts = [
-            (verdict.non_finite.nan, "NaN"),
-            (verdict.non_finite.infinite, "Inf"),
-        ];
-        let counts = counts
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, kind)| format!("{count} {kind}"));
+        let counts = [(verdict.non_finite.nan, "NaN"), (verdict.non_finite.infinite, "Inf")];
+        let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}"));
         let elements = words::count(entry.elements() as usize, "element");
-        finding = finding.detail(
-            noun,
-            format!(
-                "{} has {} in {elements}",
-                short_name(entry),
-                words::list(counts)
-            ),
-        );
+        finding = finding.detail(noun, format!("{} has {} in {elements}", short_name(entry), words::list(counts)));
     }
-    finding
-        .help("if training diverged, export a checkpoint from before the loss became NaN")
-        .subject("variables")
+    finding.help("if training diverged, export a checkpoint from before the loss became NaN").subject("variables")
 }

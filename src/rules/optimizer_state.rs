@@ -34,24 +34,29 @@ fn check(context: &Context, findings: &mut Vec<Finding>) {
     let Ok(Some(checkpoint)) = context.model.checkpoint() else {
         return;
     };
-    let slots: Vec<_> = checkpoint
-        .entries()
-        .iter()
-        .filter(|entry| is_optimizer_state(checkpoint, entry))
-        .collect();
-    let size = slots
-        .iter()
-        .map(|slot| slot.size())
-        .fold(0, u64::saturating_add);
+    let slots: Vec<_> = checkpoint.entries().iter().filter(|entry| is_optimizer_state(checkpoint, entry)).collect();
+    let size = slots.iter().map(|slot| slot.size()).fold(0, u64::saturating_add);
     let Some(largest) = slots.iter().max_by_key(|slot| slot.size()) else {
         return;
     };
     if is_worth_removing(size, checkpoint) {
         findings.push(
-            Finding::new(&RULE, format!("{} of the checkpoint's {} are optimizer state", HumanBytes(size), HumanBytes(checkpoint.size())))
-                .detail("slots", format!("{}, of which the largest is {}", words::count(slots.len(), "tensor"), short_name(largest)))
-                .help("export without the optimizer: include_optimizer=False in Keras 2, or a graph built only for inference")
-                .subject("variables"),
+            Finding::new(
+                &RULE,
+                format!(
+                    "{} of the checkpoint's {} are optimizer state",
+                    HumanBytes(size),
+                    HumanBytes(checkpoint.size())
+                ),
+            )
+            .detail(
+                "slots",
+                format!("{}, of which the largest is {}", words::count(slots.len(), "tensor"), short_name(largest)),
+            )
+            .help(
+                "export without the optimizer: include_optimizer=False in Keras 2, or a graph built only for inference",
+            )
+            .subject("variables"),
         );
     }
 }

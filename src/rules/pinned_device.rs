@@ -50,19 +50,17 @@ fn pin(device: &str) -> Option<Pin> {
         return Some(Pin::Malformed);
     };
     let is_first = |index| matches!(index, "0" | "*");
-    let pins = parts
-        .split_terminator('/')
-        .filter_map(|part| match part.split_once(':') {
-            Some(("job", job)) => (!matches!(job, "localhost" | "*")).then_some(Pin::Remote),
-            Some(("replica" | "task", index)) => (!is_first(index)).then_some(Pin::Remote),
-            Some(("device", name)) => {
-                let (kind, index) = name.split_once(':').unwrap_or((name, "*"));
-                (!matches!(kind, "CPU" | "*") || !is_first(index)).then_some(Pin::Local)
-            }
-            Some(("cpu" | "CPU", index)) => (!is_first(index)).then_some(Pin::Local),
-            Some(("gpu" | "GPU", _)) => Some(Pin::Local),
-            _ => Some(Pin::Malformed),
-        });
+    let pins = parts.split_terminator('/').filter_map(|part| match part.split_once(':') {
+        Some(("job", job)) => (!matches!(job, "localhost" | "*")).then_some(Pin::Remote),
+        Some(("replica" | "task", index)) => (!is_first(index)).then_some(Pin::Remote),
+        Some(("device", name)) => {
+            let (kind, index) = name.split_once(':').unwrap_or((name, "*"));
+            (!matches!(kind, "CPU" | "*") || !is_first(index)).then_some(Pin::Local)
+        }
+        Some(("cpu" | "CPU", index)) => (!is_first(index)).then_some(Pin::Local),
+        Some(("gpu" | "GPU", _)) => Some(Pin::Local),
+        _ => Some(Pin::Malformed),
+    });
     pins.max()
 }
 
@@ -79,60 +77,38 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
             continue;
         };
         let site = node.site();
-        if site.graph == GraphId::TOP
-            || (cx.reach().run_by(site).by_server() && !cx.reach().is_compiled(site))
-        {
+        if site.graph == GraphId::TOP || (cx.reach().run_by(site).by_server() && !cx.reach().is_compiled(site)) {
             let pinned = by_pin.entry(pin).or_default();
             pinned.devices.insert(node.device());
             pinned.sites.push(site);
         }
     }
     // One repair clears them all, so the worst kind speaks for the others.
-    findings.extend(
-        by_pin
-            .into_iter()
-            .rev()
-            .find_map(|(pin, pinned)| finding(cx, pin, pinned)),
-    );
+    findings.extend(by_pin.into_iter().rev().find_map(|(pin, pinned)| finding(cx, pin, pinned)));
 }
 
 fn finding(cx: &Context, pin: Pin, pinned: Pinned) -> Option<Finding> {
     let in_functions_only = pinned.sites.iter().all(|site| site.graph != GraphId::TOP);
     let reached = Reached::running(cx, pinned.sites)?;
     let devices = words::list(pinned.devices);
-    let finding =
-        Finding::new(&RULE, format!("the graph has nodes pinned to {devices}")).subject(devices);
+    let finding = Finding::new(&RULE, format!("the graph has nodes pinned to {devices}")).subject(devices);
     let unplaced = reached.failure("Cannot assign a device for operation");
     let finding = match pin {
-        Pin::Local if in_functions_only => finding.severity(Severity::Note).detail(
-            "server",
-            "without that device, nodes in functions normally fall back to the CPU",
-        ),
+        Pin::Local if in_functions_only => finding
+            .severity(Severity::Note)
+            .detail("server", "without that device, nodes in functions normally fall back to the CPU"),
         Pin::Local => {
             // These tags say that the meta graph is meant for such a host.
             let is_meant = cx.meta.tags.iter().any(|tag| tag == "gpu" || tag == "tpu");
             finding
-                .severity(if is_meant {
-                    Severity::Note
-                } else {
-                    Severity::Warning
-                })
-                .detail(
-                    "server",
-                    format!("on a host without that device, {unplaced}"),
-                )
-                .detail(
-                    "python",
-                    "TensorFlow 2 moves such nodes to the CPU, so it does not notice",
-                )
+                .severity(if is_meant { Severity::Note } else { Severity::Warning })
+                .detail("server", format!("on a host without that device, {unplaced}"))
+                .detail("python", "TensorFlow 2 moves such nodes to the CPU, so it does not notice")
         }
-        Pin::Remote => finding.detail("server", unplaced).detail(
-            "cause",
-            "a server has one task, /job:localhost/replica:0/task:0",
-        ),
-        Pin::Malformed => {
-            finding.detail("server", reached.failure("Malformed device specification"))
+        Pin::Remote => {
+            finding.detail("server", unplaced).detail("cause", "a server has one task, /job:localhost/replica:0/task:0")
         }
+        Pin::Malformed => finding.detail("server", reached.failure("Malformed device specification")),
     };
     let help = if cx.meta.has_object_graph() {
         "build and export the model outside any tf.device block or distribution strategy"
@@ -166,14 +142,7 @@ mod tests {
             ),
             (
                 Some(Pin::Local),
-                &[
-                    "/gpu:0",
-                    "/cpu:1",
-                    "/device:GPU:*",
-                    "/device:TPU:0",
-                    "/device:XLA_CPU:0",
-                    "/device:cpu:0",
-                ],
+                &["/gpu:0", "/cpu:1", "/device:GPU:*", "/device:TPU:0", "/device:XLA_CPU:0", "/device:cpu:0"],
             ),
             (Some(Pin::Remote), &["/job:worker", "/task:1", "/replica:1"]),
             (Some(Pin::Malformed), &["CPU:0", "GPU:0", "bogus"]),

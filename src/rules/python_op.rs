@@ -31,9 +31,7 @@ If no signature needs the node, export from a fresh graph that holds only the se
 };
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
-    let obstacles = met_obstacles(cx, |problem| {
-        *problem == Problem::NoCpuKernel(Kernel::Python)
-    });
+    let obstacles = met_obstacles(cx, |problem| *problem == Problem::NoCpuKernel(Kernel::Python));
     let Some(reached) = met(cx, obstacles.iter().copied()) else {
         return;
     };
@@ -50,16 +48,10 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     };
     let op = cx.meta.program.node(reached.site).op();
     let ops = words::list(op_names(&obstacles));
-    let finding = Finding::new(
-        &RULE,
-        format!("the graph calls Python through {ops}, and the server has no Python"),
-    )
-    .subject(ops)
-    .detail(
-        "server",
-        reached.failure(&format!("No OpKernel was registered to support Op '{op}'")),
-    )
-    .detail("python", python)
-    .help(help);
+    let finding = Finding::new(&RULE, format!("the graph calls Python through {ops}, and the server has no Python"))
+        .subject(ops)
+        .detail("server", reached.failure(&format!("No OpKernel was registered to support Op '{op}'")))
+        .detail("python", python)
+        .help(help);
     findings.push(reached.attach(cx, finding));
 }

@@ -37,6 +37,14 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
 fn report(cx: &Context, run: &Run) -> Option<Finding> {
     let place = random_draw(&cx.meta.program, run).filter(|_| training_ops(&cx.meta.program, run).is_empty())?;
     let location = cx.locate(&place);
-    let finding = Finding::new(&RULE, format!("{} draws random numbers, so equal requests may get different answers", location.op));
-    Some(finding.subject(&location.op).at(location).help("if that is not meant, export without the op, or use a stateless one with a seed from the request"))
+    let finding = Finding::new(
+        &RULE,
+        format!("{} draws random numbers, so equal requests may get different answers", location.op),
+    );
+    Some(
+        finding
+            .subject(&location.op)
+            .at(location)
+            .help("if that is not meant, export without the op, or use a stateless one with a seed from the request"),
+    )
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Context, Finding, RULES};
+use super::{Context, Finding, RULES, Severity, checkpoint_corrupt, missing_serve_tag, non_finite_weights, unsafe_op};
 
 /// The findings of every rule, each once, in the order of the rules.
 pub fn run(context: &Context) -> Vec<Finding> {
@@ -21,5 +21,18 @@ pub fn run(context: &Context) -> Vec<Finding> {
             node,
         ))
     });
+    if missing_serve_tag::is_for_another_purpose(context) {
+        let tags = context.meta.tags.join(",");
+        for finding in findings.iter_mut().filter(|finding| concerns_serving(finding)) {
+            finding.severity = Severity::Note;
+            finding.details.push(("if served".into(), format!("this matters only with --tags {tags}")));
+        }
+    }
     findings
+}
+
+/// Damage and danger are there whoever loads the export.
+fn concerns_serving(finding: &Finding) -> bool {
+    let general = [&missing_serve_tag::RULE, &checkpoint_corrupt::RULE, &non_finite_weights::RULE, &unsafe_op::RULE];
+    finding.severity > Severity::Note && !general.contains(&finding.rule)
 }

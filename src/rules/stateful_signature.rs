@@ -52,6 +52,8 @@ fn report(cx: &Context, run: &Run) -> Option<Finding> {
         .subject(names)
         .at(cx.locate(place))
         .detail("server", "shares this state among all clients, and loses it at each reload")
-        .help("if answers should not depend on earlier requests, take the state as an input and return it as an output");
+        .help(
+            "if answers should not depend on earlier requests, take the state as an input and return it as an output",
+        );
     Some(finding)
 }

@@ -35,14 +35,17 @@ If the randomness is meant, as in Monte Carlo dropout, ignore this rule for that
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
-    let found = serving.filter_map(|(signature, run)| Some((signature, report(cx, &training_ops(&cx.meta.program, run))?)));
+    let found =
+        serving.filter_map(|(signature, run)| Some((signature, report(cx, &training_ops(&cx.meta.program, run))?)));
     findings.extend(merge_signatures(found));
 }
 
 /// Whether the signature's name, its method or an optimizer's step says that it does not serve.
 pub fn is_for_training(cx: &Context, signature: &Signature, run: &Run) -> bool {
     let name = signature.name.to_lowercase();
-    let is_named = name.split(|letter: char| !letter.is_alphabetic()).any(|word| matches!(word, "train" | "training" | "fit" | "learn"));
+    let is_named = name
+        .split(|letter: char| !letter.is_alphabetic())
+        .any(|word| matches!(word, "train" | "training" | "fit" | "learn"));
     let optimizes = || {
         let mut updates = run.events.iter().filter(|event| matches!(event.kind, EventKind::Update(_)));
         updates.any(|event| cx.meta.program.node(event.place.site).op().contains("Apply"))
@@ -81,7 +84,9 @@ fn report(cx: &Context, found: &[(Training, Place)]) -> Option<Finding> {
         });
     finding = match shown {
         Training::Dropout(Some(share)) => finding.detail("dropped", format!("{:.0}% of the elements", share * 100.0)),
-        Training::Dropout(None) => finding.detail("dropped", "a share that smlint cannot tell; it is harmless if the rate is 0"),
+        Training::Dropout(None) => {
+            finding.detail("dropped", "a share that smlint cannot tell; it is harmless if the rate is 0")
+        }
         _ => finding,
     };
     if found.len() > 1 {

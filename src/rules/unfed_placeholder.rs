@@ -64,7 +64,10 @@ fn report(cx: &Context, sightings: &[Sighting]) -> Option<Finding> {
         .help(help);
     if let Some((key, tensor)) = unused_twin(cx, shown.step, node) {
         finding = finding
-            .detail("cause", format!("input {key} feeds {tensor}, which no output uses, as when a graph is built twice"))
+            .detail(
+                "cause",
+                format!("input {key} feeds {tensor}, which no output uses, as when a graph is built twice"),
+            )
             .help(format!("make {} the signature's input {key}", node.name()));
     }
     Some(sighting::used_by(finding, sightings.iter().map(|seen| seen.step)))
@@ -73,7 +76,9 @@ fn report(cx: &Context, sightings: &[Sighting]) -> Option<Finding> {
 /// An input that no output uses, and that looks like the placeholder.
 fn unused_twin<'c>(cx: &'c Context, step: Root, placeholder: Node) -> Option<(&'c str, &'c str)> {
     let Root::Signature(name) = step else { return None };
-    let form = |node: Node| -> (Option<DType>, _) { (node.output_dtype(0), node.attr("shape").and_then(|shape| shape.shape())) };
+    let form = |node: Node| -> (Option<DType>, _) {
+        (node.output_dtype(0), node.attr("shape").and_then(|shape| shape.shape()))
+    };
     let top = cx.meta.program.top();
     cx.session().unused_inputs(cx.meta.signature(name)?).into_iter().find_map(|input| {
         let tensor = input.tensor_name()?;

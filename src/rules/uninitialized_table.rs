@@ -87,8 +87,12 @@ fn table_cause(cx: &Context) -> (String, &'static str) {
     };
     let cause = match meta.init_op() {
         InitOp::Named { source, node } => match stray(source) {
-            Some(other) => format!("the server runs only {node}, from {source}, and not the op in the collection {other}"),
-            None => format!("the init op, {node}, does not cover it, as when tf.tables_initializer() is called too early"),
+            Some(other) => {
+                format!("the server runs only {node}, from {source}, and not the op in the collection {other}")
+            }
+            None => {
+                format!("the init op, {node}, does not cover it, as when tf.tables_initializer() is called too early")
+            }
         },
         _ if meta.has_object_graph() => {
             let help = "export again, and keep the __saved_model_init_op signature in any script that edits the export";

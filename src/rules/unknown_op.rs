@@ -80,9 +80,8 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         }
     }
     for (cause, obstacles) in by_cause {
-        let (fatal, dormant): (Vec<_>, Vec<_>) = obstacles
-            .into_iter()
-            .partition(|obstacle| met(cx, [*obstacle]).is_some());
+        let (fatal, dormant): (Vec<_>, Vec<_>) =
+            obstacles.into_iter().partition(|obstacle| met(cx, [*obstacle]).is_some());
         findings.extend(match met(cx, fatal.iter().copied()) {
             Some(reached) => Some(failure(cx, cause, &fatal, &reached)),
             None => never_called(cx, cause, dormant),
@@ -95,43 +94,29 @@ fn failure(cx: &Context, cause: Cause, obstacles: &[&Obstacle], reached: &Reache
     let (target, ops) = (cx.target(), words::list(op_names(obstacles)));
     let new = |message: String| Finding::new(&RULE, message).subject(&ops);
     let finding = match cause {
-        Cause::Package(package) => new(format!(
-            "TF Serving {target} does not have {ops}, from {}",
-            package.title
-        ))
-        .subject(package.name)
-        .help(package_help(package, obstacles)),
-        Cause::UnknownLibrary => new(format!(
-            "TensorFlow {target} does not have {ops}, nor does any package that smlint knows"
-        ))
-        .help(unknown_help(cx)),
+        Cause::Package(package) => new(format!("TF Serving {target} does not have {ops}, from {}", package.title))
+            .subject(package.name)
+            .help(package_help(package, obstacles)),
+        Cause::UnknownLibrary => {
+            new(format!("TensorFlow {target} does not have {ops}, nor does any package that smlint knows"))
+                .help(unknown_help(cx))
+        }
         Cause::Release => {
-            let finding = new(format!(
-                "TensorFlow {target} lacks {}",
-                words::list(obstacles)
-            ))
-            .subject("release");
+            let finding = new(format!("TensorFlow {target} lacks {}", words::list(obstacles))).subject("release");
             with_history(finding, obstacles).help(release_help(cx))
         }
         Cause::NoKernel => {
-            let finding = new(format!(
-                "TensorFlow {target} has no CPU or GPU kernel for {ops}"
-            ));
+            let finding = new(format!("TensorFlow {target} has no CPU or GPU kernel for {ops}"));
             let help = match obstacles.iter().any(|obstacle| having(obstacle).is_empty()) {
                 true => "export a model without these ops; those for TPUs go when the model is built outside the TPU strategy".into(),
                 false => release_help(cx),
             };
             with_history(finding, obstacles).help(help)
         }
-        Cause::OutsideXla => new(format!(
-            "TensorFlow {target} can run {ops} only in a function that XLA compiles"
-        ))
-        .help("call it from a tf.function(jit_compile=True) and export again"),
+        Cause::OutsideXla => new(format!("TensorFlow {target} can run {ops} only in a function that XLA compiles"))
+            .help("call it from a tf.function(jit_compile=True) and export again"),
     };
-    let shown = obstacles
-        .iter()
-        .find(|obstacle| obstacle.sites.contains(&reached.site))
-        .unwrap_or(&obstacles[0]);
+    let shown = obstacles.iter().find(|obstacle| obstacle.sites.contains(&reached.site)).unwrap_or(&obstacles[0]);
     let mut finding = finding.detail("server", reached.failure(&error_phrase(shown)));
     if let Some(text) = in_python(cx, cause, reached) {
         finding = finding.detail("python", text);
@@ -174,35 +159,33 @@ fn having(obstacle: &Obstacle) -> Releases {
 }
 
 fn with_history(finding: Finding, obstacles: &[&Obstacle]) -> Finding {
-    obstacles
-        .iter()
-        .take(LISTED)
-        .fold(finding, |finding, obstacle| match having(obstacle) {
-            Releases::NONE => finding.detail(
-                "needs",
-                format!("{obstacle}: in no release up to {}", Release::newest()),
-            ),
-            releases => finding.detail("needs", format!("{obstacle}: in {releases}")),
-        })
+    obstacles.iter().take(LISTED).fold(finding, |finding, obstacle| match having(obstacle) {
+        Releases::NONE => finding.detail("needs", format!("{obstacle}: in no release up to {}", Release::newest())),
+        releases => finding.detail("needs", format!("{obstacle}: in {releases}")),
+    })
 }
 
 fn release_help(cx: &Context) -> String {
     let target = cx.target();
     match Support::of(cx.meta).releases {
-        Releases::NONE => format!(
-            "export with TensorFlow {target}, or serve with the release that made the export"
-        ),
-        releases => format!(
-            "serve with a release that can ({releases}), or export with TensorFlow {target}"
-        ),
+        Releases::NONE => format!("export with TensorFlow {target}, or serve with the release that made the export"),
+        releases => format!("serve with a release that can ({releases}), or export with TensorFlow {target}"),
     }
 }
 
 fn package_help(package: &Package, obstacles: &[&Obstacle]) -> String {
     match obstacles.iter().fold(Releases::all(), |served, obstacle| served & obstacle.served) {
-        Releases::NONE if package.is_contrib() => "TensorFlow 2 has no tf.contrib, and no stock server links this part of it: use core ops instead".into(),
-        _ if package.is_contrib() => "TensorFlow 2 has no tf.contrib: use core ops instead, or try TF Serving 1.15, which links part of it".into(),
-        Releases::NONE => format!("the stock server cannot load op libraries: use core ops instead, or build a server with {} linked in", package.name),
+        Releases::NONE if package.is_contrib() => {
+            "TensorFlow 2 has no tf.contrib, and no stock server links this part of it: use core ops instead".into()
+        }
+        _ if package.is_contrib() => {
+            "TensorFlow 2 has no tf.contrib: use core ops instead, or try TF Serving 1.15, which links part of it"
+                .into()
+        }
+        Releases::NONE => format!(
+            "the stock server cannot load op libraries: use core ops instead, or build a server with {} linked in",
+            package.name
+        ),
         served => format!("serve with a release of the stock server that links it ({served})"),
     }
 }
@@ -214,7 +197,8 @@ fn unknown_help(cx: &Context) -> String {
             "the export is from a TensorFlow after {newest}, the last that smlint knows; if the op is new there, serve with that release"
         );
     }
-    "the stock server cannot load op libraries: use core ops instead, or build a server with the op's library linked in".into()
+    "the stock server cannot load op libraries: use core ops instead, or build a server with the op's library linked in"
+        .into()
 }
 
 fn never_called(cx: &Context, cause: Cause, mut obstacles: Vec<&Obstacle>) -> Option<Finding> {
@@ -223,26 +207,19 @@ fn never_called(cx: &Context, cause: Cause, mut obstacles: Vec<&Obstacle>) -> Op
     let reached = Reached::new(cx, sites.map(|&site| (site, cx.reach().built_by(site))))?;
     let ops = words::list(op_names(&obstacles));
     let (origin, unless) = match cause {
-        Cause::Package(package) => (
-            format!(", from {},", package.title),
-            format!(" unless {} is imported", package.module),
-        ),
+        Cause::Package(package) => {
+            (format!(", from {},", package.title), format!(" unless {} is imported", package.module))
+        }
         _ => Default::default(),
     };
     let finding = Finding::new(
         &RULE,
-        format!(
-            "a function that the server never calls uses {ops}{origin} which TensorFlow {} lacks",
-            cx.target()
-        ),
+        format!("a function that the server never calls uses {ops}{origin} which TensorFlow {} lacks", cx.target()),
     )
     .severity(Severity::Note)
     .subject(ops)
     .detail("server", "loads and answers")
-    .detail(
-        "python",
-        format!("tf.saved_model.load fails{unless}: \"Op type not registered\""),
-    )
+    .detail("python", format!("tf.saved_model.load fails{unless}: \"Op type not registered\""))
     .help("to load it in Python or through the C API too, leave that function out of the export");
     Some(reached.attach(cx, finding))
 }
@@ -250,20 +227,10 @@ fn never_called(cx: &Context, cause: Cause, mut obstacles: Vec<&Obstacle>) -> Op
 fn ignored_attrs(cx: &Context) -> Option<Finding> {
     let obstacles = met_obstacles(cx, |problem| matches!(problem, Problem::IgnoredAttr(_)));
     let reached = met(cx, obstacles.iter().copied())?;
-    let finding = Finding::new(
-        &RULE,
-        format!(
-            "TensorFlow {} ignores {}",
-            cx.target(),
-            words::list(&obstacles)
-        ),
-    )
-    .severity(Severity::Note)
-    .subject("ignored attributes")
-    .detail(
-        "server",
-        "logs \"Unknown attributes will be ignored\", and may then fail or compute something else",
-    );
+    let finding = Finding::new(&RULE, format!("TensorFlow {} ignores {}", cx.target(), words::list(&obstacles)))
+        .severity(Severity::Note)
+        .subject("ignored attributes")
+        .detail("server", "logs \"Unknown attributes will be ignored\", and may then fail or compute something else");
     Some(reached.attach(cx, with_history(finding, &obstacles).help(release_help(cx))))
 }
 
@@ -279,18 +246,13 @@ fn refused_version(cx: &Context) -> Option<Finding> {
             format!("GraphDef min consumer version {least} above current version {version}"),
         )
     } else {
-        (
-            "rules that out".into(),
-            format!("GraphDef disallows consumer version {version}"),
-        )
+        ("rules that out".into(), format!("GraphDef disallows consumer version {version}"))
     };
-    let mut finding = Finding::new(
-        &RULE,
-        format!("TensorFlow {target} has GraphDef version {version}, and the graph {demand}"),
-    )
-    .subject("GraphDef version")
-    .detail("server", format!("loading fails: \"{phrase}\""))
-    .help(release_help(cx));
+    let mut finding =
+        Finding::new(&RULE, format!("TensorFlow {target} has GraphDef version {version}, and the graph {demand}"))
+            .subject("GraphDef version")
+            .detail("server", format!("loading fails: \"{phrase}\""))
+            .help(release_help(cx));
     if cx.meta.has_object_graph() {
         finding = finding.detail("python", "tf.saved_model.load does not check this");
     }

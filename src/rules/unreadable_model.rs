@@ -51,20 +51,13 @@ const COPY_AGAIN: &str = "copy the file again from where it was exported";
 /// The only finding of a model that could not be loaded.
 pub fn finding(unreadable: &Unreadable) -> Finding {
     let file = unreadable.file;
-    let finding = Finding::new(&RULE, unreadable.to_string())
-        .subject(file)
-        .in_file(file)
-        .help(repair(&unreadable.cause));
-    let unparsable = format!(
-        "Can't parse {file} as {} proto",
-        if file == TEXT_NAME { "text" } else { "binary" }
-    );
+    let finding =
+        Finding::new(&RULE, unreadable.to_string()).subject(file).in_file(file).help(repair(&unreadable.cause));
+    let unparsable = format!("Can't parse {file} as {} proto", if file == TEXT_NAME { "text" } else { "binary" });
     // Which words TensorFlow picks for garbage depends on the byte at which its parser gives up.
     let outcome = match &unreadable.cause {
         Cause::OverLimit { .. } => {
-            return finding
-                .severity(Severity::Warning)
-                .detail("effect", "nothing in this model was checked");
+            return finding.severity(Severity::Warning).detail("effect", "nothing in this model was checked");
         }
         Cause::Io(_) | Cause::TooLarge { .. } => return finding,
         Cause::Empty | Cause::NoMetaGraph => format!("fails: \"{NO_META_GRAPH}\""),
@@ -72,10 +65,9 @@ pub fn finding(unreadable: &Unreadable) -> Finding {
         Cause::FrozenGraph | Cause::BareMetaGraph => {
             format!("fails: \"{NO_META_GRAPH}\" or \"{unparsable}\"")
         }
-        Cause::Impostor(_)
-        | Cause::TextAsBinary
-        | Cause::BinaryAsText
-        | Cause::ZeroFilled { .. } => format!("fails: \"{unparsable}\""),
+        Cause::Impostor(_) | Cause::TextAsBinary | Cause::BinaryAsText | Cause::ZeroFilled { .. } => {
+            format!("fails: \"{unparsable}\"")
+        }
         _ => format!("fails: \"{unparsable}\" or \"{SHORT_READ}\""),
     };
     finding.detail("load", outcome)
@@ -110,9 +102,7 @@ fn check_debug_info(context: &Context, findings: &mut Vec<Finding>) {
     findings.push(
         Finding::new(&RULE, format!("{DEBUG_INFO_NAME} is damaged: {damage}"))
             .detail("load", format!("fails: \"{words}\""))
-            .help(
-                "delete the file, which only adds source lines to error messages, or copy it again",
-            )
+            .help("delete the file, which only adds source lines to error messages, or copy it again")
             .subject(DEBUG_INFO_NAME)
             .in_file(DEBUG_INFO_NAME),
     );

@@ -52,10 +52,7 @@ enum Access {
 /// What an op type can do, whatever its version.
 fn access(op: &str) -> Option<Access> {
     let family = op.strip_prefix("Experimental").unwrap_or(op);
-    let family = ["V2", "V3", "V4"]
-        .iter()
-        .find_map(|version| family.strip_suffix(version))
-        .unwrap_or(family);
+    let family = ["V2", "V3", "V4"].iter().find_map(|version| family.strip_suffix(version)).unwrap_or(family);
     Some(match family {
         "ReadFile"
         | "MatchingFiles"
@@ -77,9 +74,7 @@ fn access(op: &str) -> Option<Access> {
         | "LMDBReader"
         | "RecordInput"
         | "ImmutableConst" => Access::Read(None),
-        "Restore" | "RestoreSlice" | "LoadAndRemapMatrix" | "GenerateVocabRemapping" => {
-            Access::Load(0)
-        }
+        "Restore" | "RestoreSlice" | "LoadAndRemapMatrix" | "GenerateVocabRemapping" => Access::Load(0),
         "InitializeTableFromTextFile" => Access::Load(1),
         "WriteFile"
         | "SaveDataset"
@@ -93,8 +88,8 @@ fn access(op: &str) -> Option<Access> {
         | "DebugNanCount"
         | "DebugNumericSummary" => Access::Write,
         "Save" | "SaveSlices" | "MergeV2Checkpoints" => Access::Save,
-        "Rpc" | "TryRpc" | "RpcClient" | "RpcCall" | "RpcServer" | "DataServiceDataset"
-        | "RegisterDataset" | "DistributedSave" | "BigQueryReader" => Access::Network,
+        "Rpc" | "TryRpc" | "RpcClient" | "RpcCall" | "RpcServer" | "DataServiceDataset" | "RegisterDataset"
+        | "DistributedSave" | "BigQueryReader" => Access::Network,
         "Print" => Access::Log,
         "Abort" => Access::Exit,
         _ => return None,
@@ -107,17 +102,11 @@ fn node_access(node: Node) -> Option<Access> {
     match node.op() {
         "PrintV2" if node.text_attr("output_stream").starts_with("file://") => Some(Access::Write),
         op if op.starts_with("CacheDataset") => {
-            let name = node
-                .input_node(1)
-                .and_then(|name| name.attr("value")?.tensor()?.strings(1));
+            let name = node.input_node(1).and_then(|name| name.attr("value")?.tensor()?.strings(1));
             (!name.is_some_and(|name| name.iter().all(|text| text.is_empty()))).then_some(access)
         }
         op if op.starts_with("Debug") => {
-            let urls: Vec<_> = node
-                .attr("debug_urls")
-                .into_iter()
-                .flat_map(Attr::strings)
-                .collect();
+            let urls: Vec<_> = node.attr("debug_urls").into_iter().flat_map(Attr::strings).collect();
             let is_remote = urls.iter().any(|url| url.starts_with(b"grpc://"));
             (!urls.is_empty()).then_some(if is_remote { Access::Network } else { access })
         }
@@ -126,13 +115,7 @@ fn node_access(node: Node) -> Option<Access> {
 }
 
 /// How loudly to report a node; `None` for the model's own save, restore and asset reading.
-fn severity(
-    cx: &Context,
-    node: Node,
-    access: Access,
-    source: Option<PathSource>,
-    roots: Roots,
-) -> Option<Severity> {
+fn severity(cx: &Context, node: Node, access: Access, source: Option<PathSource>, roots: Roots) -> Option<Severity> {
     // Python can call a function that no signature does. Nothing runs a spare top-level node.
     let may_run = !roots.is_empty() || node.graph.id != GraphId::TOP;
     let is_loud = match access {
@@ -142,21 +125,13 @@ fn severity(
         Access::Log if !roots.by_server() => return None,
         Access::Log => false,
         // An uncalled function's argument may be an asset that it captured.
-        Access::Read(_)
-            if roots.is_empty()
-                && source == Some(PathSource::Computed)
-                && !cx.meta.assets.is_empty() =>
-        {
+        Access::Read(_) if roots.is_empty() && source == Some(PathSource::Computed) && !cx.meta.assets.is_empty() => {
             false
         }
         Access::Denied => true,
         _ => may_run,
     };
-    Some(if is_loud {
-        Severity::Warning
-    } else {
-        Severity::Note
-    })
+    Some(if is_loud { Severity::Warning } else { Severity::Note })
 }
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
@@ -164,13 +139,10 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let mut sources = None;
     let mut by_op = BTreeMap::<_, Vec<_>>::new();
     for graph in cx.meta.program.graphs() {
-        for node in graph.nodes_where(|op| {
-            is_denied(&op.name) || (op.function().is_none() && access(&op.name).is_some())
-        }) {
-            let Some(access) = is_denied(node.op())
-                .then_some(Access::Denied)
-                .or_else(|| node_access(node))
-            else {
+        for node in
+            graph.nodes_where(|op| is_denied(&op.name) || (op.function().is_none() && access(&op.name).is_some()))
+        {
+            let Some(access) = is_denied(node.op()).then_some(Access::Denied).or_else(|| node_access(node)) else {
                 continue;
             };
             let roots = cx.reach().run_by(node.site());
@@ -179,16 +151,10 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
                 Access::Load(path) if roots.by_signature() => Some(path),
                 _ => None,
             };
-            let source = path.map(|path| {
-                sources
-                    .get_or_insert_with(|| PathSources::new(cx.meta, cx.reach()))
-                    .of(node, path)
-            });
+            let source =
+                path.map(|path| sources.get_or_insert_with(|| PathSources::new(cx.meta, cx.reach())).of(node, path));
             if let Some(severity) = severity(cx, node, access, source, roots) {
-                by_op
-                    .entry((node.op(), access))
-                    .or_default()
-                    .push((severity, source, node.site()));
+                by_op.entry((node.op(), access)).or_default().push((severity, source, node.site()));
             }
         }
     }
@@ -196,10 +162,7 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         let Some(&(severity, source, _)) = nodes.iter().max() else {
             continue;
         };
-        let sites = nodes
-            .iter()
-            .filter(|node| node.0 == severity)
-            .map(|node| node.2);
+        let sites = nodes.iter().filter(|node| node.0 == severity).map(|node| node.2);
         if let Some(reached) = Reached::running(cx, sites) {
             findings.push(reached.attach(cx, finding(op, access, source).severity(severity)));
         }
@@ -207,7 +170,8 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
 }
 
 fn finding(op: &str, access: Access, source: Option<PathSource>) -> Finding {
-    const UNTRUSTED: &str = "if the model is not yours, do not load it outside a sandbox; if it is, export it without this op";
+    const UNTRUSTED: &str =
+        "if the model is not yours, do not load it outside a sandbox; if it is, export it without this op";
     let (does, help) = match access {
         Access::Read(_) | Access::Load(_) if source == Some(PathSource::Request) => (
             "reads any file on the server that a request names",
@@ -224,12 +188,7 @@ fn finding(op: &str, access: Access, source: Option<PathSource>) -> Finding {
             "writes tensors to the server's log",
             "remove the tf.print before exporting, as requests may end up in the log",
         ),
-        Access::Denied => (
-            "is on the list of denied ops",
-            "export the model without this op",
-        ),
+        Access::Denied => ("is on the list of denied ops", "export the model without this op"),
     };
-    Finding::new(&RULE, format!("{op} {does}"))
-        .subject(op)
-        .help(help)
+    Finding::new(&RULE, format!("{op} {does}")).subject(op).help(help)
 }

@@ -35,10 +35,13 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
             return None;
         }
         let keys = words::list(unused.iter().map(|input| &input.key));
-        let finding = Finding::new(&RULE, format!("no output depends on the input{} {keys}", if unused.len() == 1 { "" } else { "s" }))
-            .subject(keys)
-            .detail("server", "still requires every input of a request, and ignores these values")
-            .help("connect the input to the model, or leave it out of the signature");
+        let finding = Finding::new(
+            &RULE,
+            format!("no output depends on the input{} {keys}", if unused.len() == 1 { "" } else { "s" }),
+        )
+        .subject(keys)
+        .detail("server", "still requires every input of a request, and ignores these values")
+        .help("connect the input to the model, or leave it out of the signature");
         Some((signature, finding))
     });
     findings.extend(merge_signatures(found));

@@ -63,7 +63,8 @@ fn reset_by_init(cx: &Context, init: &Run) -> Option<Finding> {
         (true, true) => (Severity::Note, "answers from values that the init op computes from other variables"),
         (true, false) => (Severity::Warning, "loads and answers without an error, but not from the trained values"),
     };
-    let message = format!("the init op overwrites {} that restore has just filled", words::count(names.len(), "variable"));
+    let message =
+        format!("the init op overwrites {} that restore has just filled", words::count(names.len(), "variable"));
     let finding = Finding::new(&RULE, message)
         .severity(severity)
         .subject("init op")
@@ -71,7 +72,10 @@ fn reset_by_init(cx: &Context, init: &Run) -> Option<Finding> {
         .detail("variables", words::list(names))
         .detail("server", effect)
         .detail("cause", format!("the init op, {init_op}, runs after restore"));
-    Some(finding.help("leave tf.global_variables_initializer() out of main_op; it needs only local variables and tables"))
+    Some(
+        finding
+            .help("leave tf.global_variables_initializer() out of main_op; it needs only local variables and tables"),
+    )
 }
 
 /// By entry of the trace: whether a variable went into it.
@@ -96,7 +100,8 @@ fn restored_twice(cx: &Context, restore: &Run) -> Option<Finding> {
         variable.is_variable().then_some((variable.name, [first, key], &event.place))
     });
     let (name, keys, place) = clashes.next()?;
-    let message = format!("{} are restored into the same variable, {name}", words::list(keys.map(|key| short_key(key))));
+    let message =
+        format!("{} are restored into the same variable, {name}", words::list(keys.map(|key| short_key(key))));
     let mut finding = Finding::new(&RULE, message)
         .subject("shared names")
         .at(cx.locate(place))

@@ -29,33 +29,19 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let program = &cx.meta.program;
     let is_served = |site: &_| cx.reach().run_by(*site).by_server();
     let is_jit = |call: &Node| {
-        program
-            .callee_names(*call)
-            .filter_map(|name| program.function(name))
-            .any(|callee| is_jit_call(*call, callee))
+        program.callee_names(*call).filter_map(|name| program.function(name)).any(|callee| is_jit_call(*call, callee))
     };
-    let calls = program.graphs().flat_map(|graph| {
-        graph.nodes_where(|op| op.function().is_some() || op.name.ends_with("PartitionedCall"))
-    });
-    let mut sites: Vec<_> = calls
-        .filter(is_jit)
-        .map(Node::site)
-        .filter(is_served)
-        .collect();
+    let calls = program
+        .graphs()
+        .flat_map(|graph| graph.nodes_where(|op| op.function().is_some() || op.name.ends_with("PartitionedCall")));
+    let mut sites: Vec<_> = calls.filter(is_jit).map(Node::site).filter(is_served).collect();
 
-    let obstacles = met_obstacles(cx, |problem| {
-        *problem == Problem::NoCpuKernel(Kernel::Compiles)
-    });
+    let obstacles = met_obstacles(cx, |problem| *problem == Problem::NoCpuKernel(Kernel::Compiles));
     let mut reasons = op_names(&obstacles);
     if !sites.is_empty() {
         reasons.push("a jit_compile function");
     }
-    sites.extend(
-        obstacles
-            .iter()
-            .flat_map(|obstacle| obstacle.sites.iter().copied())
-            .filter(is_served),
-    );
+    sites.extend(obstacles.iter().flat_map(|obstacle| obstacle.sites.iter().copied()).filter(is_served));
     let Some(reached) = Reached::running(cx, sites) else {
         return;
     };

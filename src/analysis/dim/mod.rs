@@ -50,11 +50,6 @@ impl Dim {
         matches!(self, Self::Symbolic(_))
     }
 
-    /// Whether this is a bare symbol, such as `batch`.
-    pub fn is_symbol(self) -> bool {
-        matches!(self, Self::Symbolic(expr) if store::is_symbol(expr))
-    }
-
     pub fn mentions(self, symbol: Self) -> bool {
         matches!(self, Self::Symbolic(expr) if store::mentions(expr, symbol))
     }

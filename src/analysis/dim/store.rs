@@ -97,14 +97,6 @@ pub fn bounds(dim: Dim) -> (i128, i128) {
     STORE.with_borrow(|store| store.bounds(dim))
 }
 
-pub fn is_symbol(expr: Expr) -> bool {
-    STORE.with_borrow(|store| {
-        let polynomial = &store.entry(expr).polynomial;
-        polynomial.0.len() == 1
-            && polynomial.lone_atom().is_some_and(|atom| matches!(store.atoms[atom as usize], Atom::Symbol(_)))
-    })
-}
-
 pub fn mentions(expr: Expr, symbol: Dim) -> bool {
     STORE.with_borrow(|store| store.mentions(Dim::Symbolic(expr), symbol))
 }

@@ -43,7 +43,7 @@ fn restore(op: &Op, key: &[u8], slice: &[u8], dtype: DType) -> Outcome {
         None => Shape::UNKNOWN,
     };
     let key: Rc<str> = String::from_utf8_lossy(key).into();
-    op.log(EventKind::Restore { key: key.clone(), slice, dtype, shape: shape.clone() });
+    op.log(EventKind::Restore { key: key.clone(), slice, dtype });
     op.emit(Value::new(shape, Content::Restored(key)))
 }
 

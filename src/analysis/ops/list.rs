@@ -83,7 +83,7 @@ fn from_tensor(op: &Op) -> Outcome {
     let element = op.same_shape(&declared, &element, || {
         format!("Specified a list with shape {} from a tensor with shape {}", declared.bracketed(), element.bracketed())
     })?;
-    op.emit(Value::list(List::new(length, declared).holding(element)))
+    op.emit(Value::list(List::new(length, declared).holding(element).with_rows_of(op.input(0))))
 }
 
 fn set_item(op: &Op) -> Outcome {
@@ -120,7 +120,7 @@ fn get_item(op: &Op) -> Outcome {
     require_within(op, index, list.length, || {
         format!("Trying to access element {index} in a list with {} elements.", list.length)
     })?;
-    op.emit(item_shape(op, &list, 2)?)
+    op.emit(list.item(index, item_shape(op, &list, 2)?))
 }
 
 fn push_back(op: &Op) -> Outcome {
@@ -189,7 +189,7 @@ fn scatter_into(op: &Op) -> Outcome {
 fn resize(op: &Op) -> Outcome {
     let length = expect::scalar(op, 1, "size must be a scalar, got shape")?;
     expect::not_negative(op, length, "TensorListSlice expects size to be non-negative. Got:")?;
-    op.emit(Value::list(List { length, ..list(op, 0) }))
+    op.emit(Value::list(List { length, elems: None, ..list(op, 0) }))
 }
 
 /// The number of pieces that a vector of lengths cuts, their sum, and the length that all have.
@@ -252,7 +252,7 @@ fn concat_lists(op: &Op) -> Outcome {
             theirs.bracketed()
         )
     })?;
-    op.emit(Value::list(List { length: first.length + second.length, ..first.join(second) }))
+    op.emit(Value::list(List { length: first.length + second.length, elems: None, ..first.join(second) }))
 }
 
 fn element_shape(op: &Op) -> Outcome {

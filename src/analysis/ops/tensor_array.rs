@@ -50,7 +50,11 @@ fn create(op: &Op) -> Outcome {
 }
 
 /// Emits the flow after elements of this shape are written at indices below `extent`.
-fn emit_written(op: &Op, mut array: List, extent: Dim, item: &Shape) -> Outcome {
+fn emit_written(op: &Op, array: List, extent: Dim, item: &Shape) -> Outcome {
+    op.emit(Value::list(written(op, array, extent, item)?))
+}
+
+fn written(op: &Op, mut array: List, extent: Dim, item: &Shape) -> Outcome<List> {
     if array.grows {
         array.length = array.length.max(extent);
     }
@@ -63,7 +67,7 @@ fn emit_written(op: &Op, mut array: List, extent: Dim, item: &Shape) -> Outcome 
             expected.bracketed()
         )
     })?;
-    op.emit(Value::list(array.holding(item)))
+    Ok(array.holding(item))
 }
 
 fn write(op: &Op) -> Outcome {
@@ -83,7 +87,7 @@ fn read(op: &Op) -> Outcome {
     let array = array(op);
     let index = expect::scalar(op, 1, "TensorArray index must be scalar, but had shape:")?;
     require_within(op, index, array.length, || unreadable(index, &array))?;
-    op.emit(element(&array))
+    op.emit(array.item(index, element(&array)))
 }
 
 const SCALAR_VALUE: &str = "Input value for unpack must be at least a vector but received shape: []";
@@ -101,7 +105,9 @@ fn scatter(op: &Op) -> Outcome {
     if rows == Dim::ZERO {
         return op.emit(Value::list(array));
     }
-    emit_written(op, array, expect::extent(op.input(1)), &rest.map_or(Shape::UNKNOWN, Shape::from))
+    let array = written(op, array, expect::extent(op.input(1)), &rest.map_or(Shape::UNKNOWN, Shape::from))?;
+    let is_in_order = op.input(1).as_ints().is_some_and(|indices| indices.into_iter().zip(0..).all(|(a, b)| a == b));
+    op.emit(Value::list(if is_in_order { array.with_rows_of(op.input(2)) } else { array }))
 }
 
 fn unpack(op: &Op) -> Outcome {

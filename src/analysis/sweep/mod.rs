@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 pub use accepted::Accepted;
 pub use verdict::Verdict;
 
-use super::{BATCH, Dim, EventKind, Failure, Marks, Session, Settings, Shape, Symbolic};
-use crate::model::Signature;
+use super::{BATCH, Dim, Elem, EventKind, Failure, Marks, Session, Settings, Shape, Symbolic, Value};
+use crate::model::{Signature, TensorInfo};
 
 /// Primes above the usual limits, to find those that leave no condition, such as a table indexed by
 /// a loop counter. The second is as many elements as the interpreter follows.
@@ -21,6 +21,8 @@ const LARGE_BATCH: i64 = 257;
 const LARGE_LENGTH: i64 = 4093;
 const MAX_SUSPECTS: usize = 8;
 const MAX_PROBES: usize = 48;
+/// A larger input holds tokens or pixels, not lengths or offsets.
+const MAX_ZEROS: i64 = 1024;
 
 /// The signature at one size.
 #[derive(Debug)]
@@ -130,7 +132,39 @@ impl<'s, 'm> Sweeper<'s, 'm> {
             self.forget_relations();
         }
         wanted.iter().for_each(|&size| self.evaluate(size));
+        if self.sweep.has_fault() {
+            self.doubt_sizes_that_indices_decide();
+        }
         self.sweep
+    }
+
+    /// An index that is computed from a request's integers passes any check while they are unknown. A size that
+    /// fails even with zeros for them, where the reference does not, is not claimed to run.
+    fn doubt_sizes_that_indices_decide(&mut self) {
+        let with_zeros = |(info, feed): (&TensorInfo, Value)| match feed.shape.element_count().known() {
+            Some(count @ ..=MAX_ZEROS) if info.dtype.is_integer() => {
+                Value::with_elems(feed.shape, (0..count).map(|_| Elem::from(0)))
+            }
+            _ => feed,
+        };
+        let fails = |size: i64| {
+            let feeds: Vec<_> = self.signature.inputs.iter().zip(self.inputs_at(size)).map(with_zeros).collect();
+            feeds.iter().any(|feed| feed.elems().is_some())
+                && (self.session.run_signature(self.signature, &feeds, Settings::default()))
+                    .is_some_and(|run| run.failure.is_some())
+        };
+        if self.sweep.reference.is_none_or(fails) {
+            return;
+        }
+        let others = self.sweep.running().map(|(size, _)| size).filter(|&size| Some(size) != self.sweep.reference);
+        for size in others.filter(|&size| fails(size)).collect::<Vec<_>>() {
+            self.sweep.probes.entry(size).and_modify(|probe| probe.verdict = Verdict::Unsure);
+        }
+    }
+
+    fn inputs_at(&self, size: i64) -> Vec<Value> {
+        let sizes: Vec<_> = self.sweep.others.iter().copied().chain([(self.sweep.symbol, size)]).collect();
+        self.symbolic.axes.inputs(&sizes)
     }
 
     /// Returns whether the size is free of faults; one that is not tried counts as such.
@@ -145,10 +179,9 @@ impl<'s, 'm> Sweeper<'s, 'm> {
         if size < 1 || self.sweep.probes.contains_key(&size) {
             return;
         }
-        let sizes: Vec<_> = self.sweep.others.iter().copied().chain([(self.sweep.symbol, size)]).collect();
         // A recurrent layer would spend a long sequence's every round on the same shapes.
         let settings = Settings { patient: self.sweep.is_batch() || self.sweep.has_fault(), ..Settings::default() };
-        let Some(run) = self.session.run_signature(self.signature, &self.symbolic.axes.inputs(&sizes), settings) else {
+        let Some(run) = self.session.run_signature(self.signature, &self.inputs_at(size), settings) else {
             return;
         };
         let is_stopped =

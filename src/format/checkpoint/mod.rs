@@ -10,15 +10,13 @@ mod verify;
 
 use std::io;
 
-use bytes::Bytes;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::proto::bundle_header_proto::Endianness;
-use super::proto::{BundleEntryProto, BundleHeaderProto, TrackableObjectGraph};
+use super::proto::{BundleEntryProto, BundleHeaderProto};
 use super::sniff::Impostor;
 use super::source::{Export, File};
-use super::wire;
 pub use slice::{Extent, SliceSpec};
 pub use verify::{Verdict, Verification};
 
@@ -28,7 +26,6 @@ pub const OBJECT_GRAPH_KEY: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
 /// The only version of the format that TensorFlow has written.
 const BUNDLE_VERSION: i32 = 1;
-const MAX_SMALL_BYTES: u64 = 256 << 20;
 
 /// Why the index cannot be used. Each reads as the rest of a sentence that starts with its name.
 #[derive(Debug, thiserror::Error)]
@@ -173,43 +170,9 @@ impl Checkpoint {
         self.entries.iter().map(Entry::size).fold(0, u64::saturating_add)
     }
 
-    pub fn shard_count(&self) -> i32 {
-        self.shard_count
-    }
-
-    pub fn is_big_endian(&self) -> bool {
-        self.big_endian
-    }
-
     /// A shard's name relative to the export.
     pub fn shard_name(&self, shard: i32) -> String {
         format!("variables/variables.data-{shard:05}-of-{:05}", self.shard_count)
-    }
-
-    /// The bytes of an unpartitioned entry as they are stored, unverified.
-    pub fn read_small(&self, export: &Export, entry: &Entry) -> io::Result<Vec<u8>> {
-        match entry.pieces.as_slice() {
-            [piece] if piece.size <= MAX_SMALL_BYTES => {
-                export.open(&self.shard_name(piece.shard))?.read_range(piece.offset, piece.size)
-            }
-            _ => Err(io::Error::other("the tensor is partitioned or too large")),
-        }
-    }
-
-    /// `None` for a name-based (TensorFlow 1) checkpoint.
-    pub fn object_graph(&self, export: &Export) -> io::Result<Option<TrackableObjectGraph>> {
-        let Some(entry) = self.get(OBJECT_GRAPH_KEY) else {
-            return Ok(None);
-        };
-        let stored = Bytes::from(self.read_small(export, entry)?);
-        // A scalar string: its length, a checksum of that, and its bytes.
-        let mut rest = &stored[..];
-        let length = wire::take_varint(&mut rest).ok();
-        rest.get(4..)
-            .filter(|text| length == Some(text.len() as u64))
-            .and_then(|text| TrackableObjectGraph::decode(stored.slice_ref(text)).ok())
-            .map(Some)
-            .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the object graph is damaged"))
     }
 }
 

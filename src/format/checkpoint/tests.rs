@@ -81,17 +81,8 @@ fn an_index_may_have_several_blocks() {
     let (export, checkpoint) = open("checkpoints/two-blocks");
     assert_eq!(checkpoint.entries().len(), 300);
     let last = checkpoint.get(format!("299{}", "k".repeat(1000)).as_bytes());
-    assert_eq!(checkpoint.read_small(&export, last.unwrap()).unwrap(), 299i32.to_le_bytes());
-}
-
-#[test]
-fn the_object_graph_names_the_keys() {
-    let (export, checkpoint) = open("load/several-shards");
-    assert!(checkpoint.shard_count() > 1);
-    let graph = checkpoint.object_graph(&export).unwrap().unwrap();
-    let attributes = graph.nodes.iter().flat_map(|node| &node.attributes);
-    let found = attributes.filter_map(|saved| checkpoint.get(saved.checkpoint_key.as_bytes()));
-    assert_eq!(found.count(), checkpoint.entries().len() - 1);
+    let (shard, piece) = (export.open(&checkpoint.shard_name(0)).unwrap(), &last.unwrap().pieces[0]);
+    assert_eq!(shard.read_range(piece.offset, piece.size).unwrap(), 299i32.to_le_bytes());
 }
 
 #[test]

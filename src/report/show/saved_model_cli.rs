@@ -69,13 +69,16 @@ pub fn ops(meta: &MetaGraph) -> String {
     )
 }
 
+pub fn meta_graph_heading(tags: &[String]) -> String {
+    format!("\nMetaGraphDef with tag-set: '{}' contains the following SignatureDefs:\n", escape(&tags.join(", ")))
+}
+
 pub fn all(model: &Model) -> String {
     let mut graphs: Vec<_> = model.meta_graphs.iter().collect();
     graphs.sort_by_key(|meta| &meta.tags);
     let mut out = String::new();
     for meta in &graphs {
-        let tags = meta.tags.join(", ");
-        out += &format!("\nMetaGraphDef with tag-set: '{}' contains the following SignatureDefs:\n", escape(&tags));
+        out += &meta_graph_heading(&meta.tags);
         for each in &meta.signatures {
             out += &format!("\nsignature_def['{}']:\n{}", escape(&each.name), signature(each, "  "));
         }

@@ -53,20 +53,8 @@ struct Fault {
 }
 
 impl Fault {
-    fn new(
-        file: &str,
-        problem: impl Into<String>,
-        error: Option<&'static str>,
-        read: Read,
-    ) -> Self {
-        Self {
-            file: file.into(),
-            problem: problem.into(),
-            error,
-            read,
-            tensors: Vec::new(),
-            help: COPY_AGAIN.into(),
-        }
+    fn new(file: &str, problem: impl Into<String>, error: Option<&'static str>, read: Read) -> Self {
+        Self { file: file.into(), problem: problem.into(), error, read, tensors: Vec::new(), help: COPY_AGAIN.into() }
     }
 }
 
@@ -99,18 +87,11 @@ fn unverified(context: &Context) -> Option<Finding> {
 fn unreadable_index(context: &Context, error: &CheckpointError) -> Fault {
     let words = match error {
         CheckpointError::TooShort { .. } => Some("file is too short to be an sstable"),
-        CheckpointError::BadMagic | CheckpointError::Impostor(_) => {
-            Some("not an sstable (bad magic number)")
-        }
+        CheckpointError::BadMagic | CheckpointError::Impostor(_) => Some("not an sstable (bad magic number)"),
         CheckpointError::BlockChecksum { .. } => Some("block checksum mismatch"),
         CheckpointError::Io(_) | CheckpointError::Version | CheckpointError::Damaged(_) => None,
     };
-    let mut fault = Fault::new(
-        INDEX_NAME,
-        error.to_string(),
-        words,
-        Reads::new(context).index(),
-    );
+    let mut fault = Fault::new(INDEX_NAME, error.to_string(), words, Reads::new(context).index());
     if let CheckpointError::Impostor(impostor) = error {
         fault.help = impostor.repair().into();
     }
@@ -120,23 +101,12 @@ fn unreadable_index(context: &Context, error: &CheckpointError) -> Fault {
 fn inconsistent_entries(context: &Context, checkpoint: &Checkpoint) -> Option<Fault> {
     let has_wrong_size = |entry: &Entry| {
         let width = DType(entry.dtype).width();
-        width.is_some_and(|width| {
-            entry
-                .pieces
-                .iter()
-                .any(|piece| piece.elements.saturating_mul(width) != piece.size)
-        })
+        width.is_some_and(|width| entry.pieces.iter().any(|piece| piece.elements.saturating_mul(width) != piece.size))
     };
-    let faulty: Vec<_> = checkpoint
-        .entries()
-        .iter()
-        .filter(|entry| entry.missing_slices > 0 || has_wrong_size(entry))
-        .collect();
+    let faulty: Vec<_> =
+        checkpoint.entries().iter().filter(|entry| entry.missing_slices > 0 || has_wrong_size(entry)).collect();
     let (problem, error) = if has_wrong_size(faulty.first()?) {
-        (
-            "gives a tensor a size that does not fit its shape",
-            Some("Invalid size in bundle entry"),
-        )
+        ("gives a tensor a size that does not fit its shape", Some("Invalid size in bundle entry"))
     } else {
         ("lists slices that it does not hold", None)
     };
@@ -153,23 +123,14 @@ fn inconsistent_entries(context: &Context, checkpoint: &Checkpoint) -> Option<Fa
 fn report(mut faults: Vec<Fault>) -> Option<Finding> {
     faults.sort_by_key(|fault| std::cmp::Reverse(fault.read));
     let (first, others) = faults.split_first()?;
-    let failure = first
-        .error
-        .map_or("fails".into(), |words| format!("fails: \"{words}\""));
+    let failure = first.error.map_or("fails".into(), |words| format!("fails: \"{words}\""));
     let (severity, outcome) = match first.read {
         Read::Certainly => (Severity::Error, failure),
-        Read::Maybe => (
-            Severity::Warning,
-            format!("if restore reads this, which smlint could not tell, it {failure}"),
-        ),
-        Read::Never => (
-            Severity::Note,
-            "is not affected, as the restore op does not read this".into(),
-        ),
+        Read::Maybe => (Severity::Warning, format!("if restore reads this, which smlint could not tell, it {failure}")),
+        Read::Never => (Severity::Note, "is not affected, as the restore op does not read this".into()),
     };
-    let mut finding = Finding::new(&RULE, format!("{} {}", first.file, first.problem))
-        .severity(severity)
-        .detail("load", outcome);
+    let mut finding =
+        Finding::new(&RULE, format!("{} {}", first.file, first.problem)).severity(severity).detail("load", outcome);
     if !first.tensors.is_empty() {
         finding = finding.detail("tensors", words::list(&first.tensors));
     }
@@ -177,15 +138,7 @@ fn report(mut faults: Vec<Fault>) -> Option<Finding> {
         finding = finding.detail("also", format!("{} {}", fault.file, fault.problem));
     }
     if others.len() > FAULTS_SHOWN {
-        finding = finding.detail(
-            "also",
-            words::count(others.len() - FAULTS_SHOWN, "more file"),
-        );
+        finding = finding.detail("also", words::count(others.len() - FAULTS_SHOWN, "more file"));
     }
-    Some(
-        finding
-            .help(&first.help)
-            .subject("variables")
-            .in_file(&first.file),
-    )
+    Some(finding.help(&first.help).subject("variables").in_file(&first.file))
 }

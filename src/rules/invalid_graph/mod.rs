@@ -42,8 +42,9 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
         return findings.push(finding);
     }
     let failing_step = sighting::load_steps(cx).find_map(|(step, run)| Some((step, certain_failure(run)?)));
-    let failing: Vec<_> = sighting::requests(cx).into_iter().filter(|(_, run)| certain_failure(run).is_some()).collect();
-    if (failing_step.is_none() && failing.is_empty()) || checkpoint_mismatch::applies(cx) || !cx.session().reshaped_variables().is_empty() {
+    let failing: Vec<_> =
+        sighting::requests(cx).into_iter().filter(|(_, run)| certain_failure(run).is_some()).collect();
+    if (failing_step.is_none() && failing.is_empty()) || checkpoint_mismatch::applies(cx) {
         return;
     }
     if let Some((step, failure)) = failing_step {

@@ -17,7 +17,10 @@ pub fn finding(cx: &Context) -> Option<Finding> {
     let Some((first, others)) = flaws.split_first() else { return missing_load_step(cx) };
     let (message, phrase) = describe(cx, first);
     let when = if first.at_load { "loading fails" } else { "the model loads, but requests fail" };
-    let mut finding = Finding::new(&RULE, message).subject("structure").detail("server", format!("{when}: \"{phrase}\"")).help(EDITED);
+    let mut finding = Finding::new(&RULE, message)
+        .subject("structure")
+        .detail("server", format!("{when}: \"{phrase}\""))
+        .help(EDITED);
     for other in others.iter().take(SHOWN) {
         finding = finding.detail("also", describe(cx, other).0);
     }
@@ -59,23 +62,37 @@ fn describe(cx: &Context, flaw: &Flaw) -> (String, String) {
             format!("takes the input {input}, but that node has no such output"),
             if is_top { "Connecting to invalid output".into() } else { format!("input {input} is not found") },
         ),
-        FlawKind::Defect(Defect::DuplicateName { .. }) => ("is the name of two nodes".into(), format!("Node '{name}' is not unique")),
-        FlawKind::Defect(Defect::UnknownResult { result }) => (format!("has nothing to return as {result}"), format!("Return {result} missing")),
+        FlawKind::Defect(Defect::DuplicateName { .. }) => {
+            ("is the name of two nodes".into(), format!("Node '{name}' is not unique"))
+        }
+        FlawKind::Defect(Defect::UnknownResult { result }) => {
+            (format!("has nothing to return as {result}"), format!("Return {result} missing"))
+        }
         FlawKind::MissingFunction(function) => (
             format!("calls {function}, which the function library does not have"),
             if is_top { "Failed to find function".into() } else { format!("Function {function} is not defined") },
         ),
-        FlawKind::MissingAttr(attr) => (format!("lacks the attribute {attr}"), format!("No attr named '{attr}' in NodeDef")),
+        FlawKind::MissingAttr(attr) => {
+            (format!("lacks the attribute {attr}"), format!("No attr named '{attr}' in NodeDef"))
+        }
         FlawKind::InputCount { expected } => {
             let given = node.map_or(0, |node| node.inputs().len());
-            (format!("has {} instead of {expected}", words::count(given, "input")), format!("do not match {given} inputs specified"))
+            (
+                format!("has {} instead of {expected}", words::count(given, "input")),
+                format!("do not match {given} inputs specified"),
+            )
         }
-        FlawKind::InputType { index, given, expected } => {
-            (format!("is given {given} as input {index}, and takes {expected}"), format!("incompatible with expected {}", expected.cpp_name()))
-        }
+        FlawKind::InputType { index, given, expected } => (
+            format!("is given {given} as input {index}, and takes {expected}"),
+            format!("incompatible with expected {}", expected.cpp_name()),
+        ),
         FlawKind::Cycle => ("depends on its own output".into(), "nodes in a cycle".into()),
-        FlawKind::ConstWithoutValue => ("is a constant without a value".into(), "constant tensor but no value has been provided".into()),
-        FlawKind::ConstOfUnknownShape => ("is a constant of unknown shape".into(), "initializes from a tensor with -1 elements".into()),
+        FlawKind::ConstWithoutValue => {
+            ("is a constant without a value".into(), "constant tensor but no value has been provided".into())
+        }
+        FlawKind::ConstOfUnknownShape => {
+            ("is a constant of unknown shape".into(), "initializes from a tensor with -1 elements".into())
+        }
         FlawKind::SelfRecursive => ("calls the function that it is in".into(), "is self recursive".into()),
     };
     (format!("{name} {problem}"), phrase)
@@ -96,7 +113,9 @@ fn missing_load_step(cx: &Context) -> Option<Finding> {
         InitOp::Malformed { source } if source.starts_with("__") => {
             (format!("the signature {source} does not name the init op"), "Could not find output")
         }
-        InitOp::Malformed { source } => (format!("the collection {source} does not hold exactly one op"), "Expected exactly one main op"),
+        InitOp::Malformed { source } => {
+            (format!("the collection {source} does not hold exactly one op"), "Expected exactly one main op")
+        }
         init_op => {
             if let InitOp::Named { node, .. } = init_op {
                 wanted.push(("the init op", node, NO_TARGET));

@@ -88,7 +88,9 @@ struct Origins<'m> {
 
 impl<'m> Origins<'m> {
     fn new(cx: &Context<'m>, restored: &FxHashSet<ResourceId>) -> Self {
-        let members = |names: &[&str]| names.iter().flat_map(|name| cx.meta.variables_in(name)).map(|listed| listed.node).collect();
+        let members = |names: &[&str]| {
+            names.iter().flat_map(|name| cx.meta.variables_in(name)).map(|listed| listed.node).collect()
+        };
         let restored = restored.iter().map(|&id| cx.session().resource(id));
         let unused = restored.filter(|variable| !cx.reach().run_by(variable.site).by_signature());
         Self {

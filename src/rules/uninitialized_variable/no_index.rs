@@ -31,13 +31,17 @@ pub fn finding(cx: &Context, restored: &FxHashSet<ResourceId>, lost: &[UnsetUse]
             _ => new("the server answers without the saved state".into())
                 .severity(Severity::Warning)
                 .detail("unset", words::list(names))
-                .detail("server", "skips restore, so tables stay empty and variables hold only what the init op gives them"),
+                .detail(
+                    "server",
+                    "skips restore, so tables stay empty and variables hold only what the init op gives them",
+                ),
         }
     } else {
         let count = words::count(unset::names(lost).len(), "variable");
-        unset::attach(cx, new(format!("nothing restores {count}")), lost, phrase)
-            .severity(Severity::Error)
-            .detail("cause", "without that index the server skips restore, and only logs \"The specified SavedModel has no variables\"")
+        unset::attach(cx, new(format!("nothing restores {count}")), lost, phrase).severity(Severity::Error).detail(
+            "cause",
+            "without that index the server skips restore, and only logs \"The specified SavedModel has no variables\"",
+        )
     };
     let python = match cx.meta.has_object_graph() {
         true => "Failed to find any matching files",
@@ -84,7 +88,8 @@ fn misplaced_index(export: &Export) -> Option<String> {
         let is_unrelated = |name: &str| ["assets", "variables_temp", "."].iter().any(|start| name.starts_with(start));
         folders.filter(move |entry| !is_unrelated(&entry.name)).map(move |entry| format!("{parent}{}/", entry.name))
     };
-    let folders = ["variables/".into(), String::new()].into_iter().chain(folders_in("variables/")).chain(folders_in(""));
+    let folders =
+        ["variables/".into(), String::new()].into_iter().chain(folders_in("variables/")).chain(folders_in(""));
     let mut indexes = folders.flat_map(|folder: String| {
         let is_index = |name: &String| name.to_lowercase().ends_with(".index") && !name.starts_with('.');
         let names = export.list(&folder).into_iter().map(|entry| entry.name);
