@@ -20,7 +20,6 @@ ROOT = Path(__file__).resolve().parent.parent
 # Importing these brings in everything that they refer to. TF Serving's are optional.
 MODULES = {
     "tensorflow": [
-        "core.example.example_pb2",
         "core.protobuf.fingerprint_pb2",
         "core.protobuf.saved_model_pb2",
         "core.protobuf.tensor_bundle_pb2",

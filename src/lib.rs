@@ -2,12 +2,14 @@
 
 mod analysis;
 mod cli;
+mod diff;
 mod format;
 mod inspect;
 mod model;
 mod report;
 mod request;
 mod rules;
+mod serving;
 mod text;
 
 pub use cli::run;

@@ -1,4 +1,4 @@
-//! Makes text from a model safe to print, and fits it to a width.
+//! Decodes text, makes it safe to print, and fits it to a width.
 
 use std::borrow::Cow;
 
@@ -60,6 +60,17 @@ pub fn wrap(text: &str, width: usize) -> Vec<&str> {
 /// `text` with spaces after it, to fill `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     text.to_owned() + &" ".repeat(width.saturating_sub(text.width()))
+}
+
+/// The text of a UTF-16 file: with a byte-order mark, or without one where the text starts in ASCII.
+pub fn from_utf16(bytes: &[u8]) -> Option<String> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, 0, 1..0x80, ..] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let letters = char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit));
+    Some(letters.map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
 }
 
 #[cfg(test)]

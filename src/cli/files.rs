@@ -10,13 +10,17 @@ use crate::request::RequestFile;
 
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let bytes = File::open(path).and_then(|file| file.read_all(MAX_TEXT_BYTES));
+    bytes.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// UTF-8 with or without a byte-order mark, or the UTF-16 that PowerShell writes.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let text =
-            String::from_utf8(File::open(path)?.read_all(MAX_TEXT_BYTES)?).map_err(|_| anyhow!("it is not UTF-8"))?;
-        anyhow::Ok(text.trim_start_matches('\u{feff}').to_owned())
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    let bytes = read_bytes(path)?;
+    let text = crate::text::from_utf16(&bytes).map_or_else(|| String::from_utf8(bytes), Ok);
+    let text = text.map_err(|_| anyhow!("cannot read {}: it is not UTF-8", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// `-` is standard input. A pipe is welcome here, as in `--request <(make-request)`.

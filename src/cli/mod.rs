@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod config;
+mod diff;
 mod discover;
 mod example;
 mod explain;
@@ -21,6 +22,7 @@ Examples:
   smlint check ./export         Will it load and answer?
   smlint show ./export --all    Signatures, variables, functions, ops and assets
   smlint shapes ./export        What shape does each output have?
+  smlint diff old new           What breaks clients?
   smlint explain baked-batch    What a rule means, and how to repair the export
 
 Exit status: 0 passed, 1 findings, 2 could not run.";
@@ -38,6 +40,7 @@ enum Command {
     Check(Box<check::Args>),
     Show(show::Args),
     Shapes(shapes::Args),
+    Diff(diff::Args),
     Example(example::Args),
     Explain(explain::Args),
     Completions(completions::Args),
@@ -57,6 +60,7 @@ pub fn run() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Shapes(args) => shapes::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Example(args) => example::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),

@@ -37,7 +37,7 @@ pub fn render(finding: &Finding, width: Option<usize>) -> String {
 }
 
 /// The rule's own lines, then the place, as far as the message has not given it.
-fn rows(finding: &Finding) -> Vec<(&str, String)> {
+pub fn rows(finding: &Finding) -> Vec<(&str, String)> {
     let mut rows: Vec<_> = finding.details.iter().map(|(label, text)| (label.as_str(), text.clone())).collect();
     let is_new =
         |name: &str| !finding.message.contains(name) && !finding.details.iter().any(|(_, text)| text.contains(name));
@@ -111,7 +111,7 @@ pub fn outcome(step: &PathStep) -> String {
 }
 
 /// Drops a name's outer scopes until it fits.
-fn keep_end(name: &str, width: usize) -> String {
+pub fn keep_end(name: &str, width: usize) -> String {
     if name.len() <= width {
         return name.into();
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{ModelReport, Report, SignatureCoverage, Suppression};
+use super::{Kind, ModelReport, Report, SignatureCoverage, Suppression};
 use crate::analysis::{Dim, GapReason, Shape};
 use crate::rules::{self, FilePlace, Role, Severity};
 use crate::text::{is_unprintable, starts_ci_command};
@@ -48,6 +48,7 @@ pub struct Document<'r> {
 #[derive(Serialize)]
 struct Model<'r> {
     path: &'r str,
+    kind: &'static str,
     findings: Vec<Finding<'r>>,
     suppressed: Vec<Suppressed<'r>>,
     coverage: Vec<Coverage<'r>>,
@@ -182,6 +183,11 @@ impl<'r> Model<'r> {
         });
         Self {
             path: &model.path,
+            kind: match model.kind {
+                Kind::Export => "export",
+                Kind::BasePath => "base-path",
+                Kind::Config => "config",
+            },
             findings: model.findings.iter().map(Finding::new).collect(),
             suppressed: suppressed.collect(),
             coverage: model.coverage.signatures.iter().map(Coverage::new).collect(),

@@ -1,8 +1,10 @@
 //! The result of a check, and one renderer for each format.
 
 mod coverage;
+pub mod diff;
 mod evidence;
 pub mod github;
+pub mod html;
 pub mod json;
 pub mod junit;
 mod page;
@@ -22,6 +24,7 @@ pub use json::{SCHEMA_VERSION, to_json};
 pub use summary::summary;
 
 use crate::format::source::Export;
+use crate::inspect::SignatureView;
 use crate::rules::{FilePlace, Finding, Severity};
 
 pub struct Report {
@@ -31,7 +34,23 @@ pub struct Report {
     pub fail_on: Option<Severity>,
 }
 
+/// What an entry of a report is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Export,
+    BasePath,
+    /// One of the server's configuration files.
+    Config,
+}
+
+/// A signature for the HTML page: for each entry its role, name, dtype, and declared and inferred shape.
+pub struct SignatureRows {
+    name: String,
+    rows: Vec<[String; 5]>,
+}
+
 pub struct ModelReport {
+    pub kind: Kind,
     pub path: String,
     /// The file that stands for the model on disk: its `saved_model.pb`, or the archive that holds it.
     file: PathBuf,
@@ -40,6 +59,8 @@ pub struct ModelReport {
     pub findings: Vec<Finding>,
     pub suppressed: Vec<(Finding, Suppression)>,
     pub coverage: ModelCoverage,
+    /// Filled only for the format that shows them.
+    pub signatures: Vec<SignatureRows>,
 }
 
 /// Why a finding does not count.
@@ -83,12 +104,22 @@ impl ModelReport {
         let label = Path::new(export.label());
         let archive = || label.ancestors().find(|path| path.is_file()).unwrap_or(label).to_owned();
         Self {
-            path: export.label().into(),
             file: export.path().map_or_else(archive, |folder| folder.join(file_name)),
             folder: export.path().map(Into::into),
+            ..Self::about(Kind::Export, label, findings)
+        }
+    }
+
+    pub fn about(kind: Kind, path: &Path, findings: Vec<Finding>) -> Self {
+        Self {
+            kind,
+            path: path.display().to_string(),
+            file: path.into(),
+            folder: None,
             findings,
             suppressed: Vec::new(),
             coverage: ModelCoverage::default(),
+            signatures: Vec::new(),
         }
     }
 
@@ -100,6 +131,18 @@ impl ModelReport {
             None => None,
         };
         place.filter(|(file, _): &(PathBuf, _)| file.is_file()).unwrap_or_else(|| (self.file.clone(), None))
+    }
+}
+
+impl SignatureRows {
+    pub fn new(view: &SignatureView) -> Self {
+        let entries =
+            view.inputs.iter().map(|entry| ("input", entry)).chain(view.outputs.iter().map(|entry| ("output", entry)));
+        let rows = entries.map(|(role, entry)| {
+            let inferred = entry.inferred.as_ref().map(ToString::to_string).unwrap_or_default();
+            [role.into(), entry.info.key.clone(), entry.dtype.to_string(), entry.shape.to_string(), inferred]
+        });
+        Self { name: view.signature.name.clone(), rows: rows.collect() }
     }
 }
 

@@ -1,15 +1,16 @@
 //! The line that ends a report.
 
 use super::style::{self, GOOD};
-use super::{Report, Suppression};
+use super::{Kind, ModelReport, Report, Suppression};
 use crate::rules::{Severity, words};
 use crate::text::escape;
 
 /// `Checked 3 models: 1 error, 2 notes (1 ignored). Analysed 4 of 5 signatures in full.`
 pub fn summary(report: &Report) -> String {
+    let is_export = |model: &&ModelReport| model.kind == Kind::Export;
     let checked = match report.models.as_slice() {
         [model] => escape(&model.path).into_owned(),
-        models => words::count(models.len(), "model"),
+        models => words::count(models.iter().filter(is_export).count(), "model"),
     };
     let mut line = format!("Checked {checked}: {}{}.{}", counts(report), suppressed(report), analysed(report));
     if !report.unchecked.is_empty() {

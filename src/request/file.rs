@@ -9,6 +9,7 @@ use crate::format::sniff::{self, Impostor};
 use crate::format::text_proto::{self, Unknown};
 use crate::format::tfrecord;
 use crate::rules::{Context, FilePlace, Finding, Severity};
+use crate::text::from_utf16;
 
 /// Protobuf carries no larger message.
 const MAX_BYTES: u64 = 2 << 30;
@@ -128,17 +129,6 @@ fn is_text_proto(head: &[u8]) -> bool {
     let head = head.trim_ascii_start();
     let name = head.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
     head.starts_with(b"#") || (name > 0 && matches!(head[name..].trim_ascii_start(), [b':' | b'{' | b'<', ..]))
-}
-
-/// With a byte-order mark, or without one where the text starts in ASCII.
-fn from_utf16(bytes: &[u8]) -> Option<String> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, 0, 1..0x80, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    let letters = char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit));
-    Some(letters.map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
 }
 
 fn find(text: &[u8], needle: &str) -> Option<usize> {

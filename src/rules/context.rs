@@ -8,6 +8,7 @@ use crate::format::checkpoint::Verification;
 use crate::model::{MetaGraph, Model, Release, Signature, Site};
 
 use crate::request::{InputSpec, RequestFile};
+use crate::serving::Batching;
 
 /// What the user asked of one check.
 #[derive(Debug, Default)]
@@ -32,6 +33,8 @@ pub struct Options {
     pub inputs: Vec<InputSpec>,
     /// The path of a saved function that is called from Python.
     pub function: Option<String>,
+    /// How the server joins requests, if it does.
+    pub batching: Option<Batching>,
 }
 
 pub struct Context<'m> {

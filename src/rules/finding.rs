@@ -3,6 +3,7 @@
 use super::Rule;
 use crate::analysis::Place;
 use crate::model::{Program, Site};
+use crate::serving::ConfigFile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
@@ -157,6 +158,11 @@ impl Finding {
 
     pub fn at(self, location: Location) -> Self {
         Self { location: Some(location), ..self }
+    }
+
+    /// Points at a line and column of one of the server's configuration files.
+    pub fn in_config(self, file: &ConfigFile, line_and_column: Option<(usize, usize)>) -> Self {
+        Self { file: Some(FilePlace::Outside { path: file.name.clone(), line_and_column }), ..self }
     }
 
     /// Points at a file of the export.

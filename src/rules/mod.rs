@@ -13,6 +13,7 @@ mod weights;
 pub mod words;
 
 mod baked_batch;
+pub mod batching_config;
 mod checkpoint_corrupt;
 mod checkpoint_mismatch;
 mod composite_tensor;
@@ -40,6 +41,7 @@ mod pinned_device;
 mod python_op;
 mod random_output;
 pub mod request_mismatch;
+pub mod serving_config;
 mod stateful_signature;
 mod training_mode;
 mod unfed_placeholder;
@@ -49,6 +51,7 @@ mod unknown_op;
 pub mod unreadable_model;
 mod unsafe_op;
 mod unused_input;
+pub mod version_layout;
 mod weights_overwritten;
 mod xla_required;
 
@@ -78,6 +81,8 @@ impl PartialEq for Rule {
 
 /// In the order in which a server comes to their faults, which is the order of a report.
 pub static RULES: &[&Rule] = &[
+    &serving_config::RULE,
+    &version_layout::RULE,
     &unreadable_model::RULE,
     &missing_serve_tag::RULE,
     &invalid_graph::RULE,
@@ -99,6 +104,7 @@ pub static RULES: &[&Rule] = &[
     &fixed_output_shape::RULE,
     &fixed_input_batch::RULE,
     &frozen_axis::RULE,
+    &batching_config::RULE,
     &request_mismatch::RULE,
     &no_matching_trace::RULE,
     &training_mode::RULE,

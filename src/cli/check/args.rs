@@ -11,6 +11,7 @@ use crate::cli::open::Tags;
 use crate::model::Release;
 use crate::request::InputSpec;
 use crate::rules::{Options, Rule};
+use crate::serving::Batching;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,8 +29,8 @@ Exit status: 0 passed, 1 findings at or above --fail-on, 2 could not run.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// An export, its saved_model.pb, an archive, or a folder to search
-    #[arg(value_name = "PATH", default_value = ".")]
+    /// An export, its saved_model.pb, an archive, or a folder to search [default: .]
+    #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -59,6 +60,12 @@ pub struct Args {
     #[arg(long, value_name = "OP,...", value_delimiter = ',')]
     pub deny_op: Vec<String>,
 
+    /// Check the server's model list; without a PATH, also the versions that it serves
+    #[arg(long, value_name = "FILE")]
+    pub serving_config: Option<PathBuf>,
+    /// Check the server's batching parameters, and each signature against them
+    #[arg(long, value_name = "FILE")]
+    batching_config: Option<PathBuf>,
     #[command(flatten)]
     pub calls: CallArgs,
     #[command(flatten)]
@@ -142,6 +149,7 @@ pub enum Format {
     Sarif,
     Github,
     Junit,
+    Html,
 }
 
 impl Args {
@@ -179,7 +187,12 @@ impl Args {
         if let Some(why) = input.iter().find_map(|spec| spec.tensor().err().filter(|_| function.is_none())) {
             bail!(why);
         }
+        let read = |file: &PathBuf| anyhow::Ok(Batching::parse(file.display().to_string(), files::read_bytes(file)?));
+        let batching = self.batching_config.as_ref().map(read).transpose()?;
+        // The server pads every batch to one of these, whatever clients send.
+        let padded = batching.as_ref().filter(|batching| !batching.allowed_sizes.is_empty()).map(Batching::sizes);
         Ok(Options {
+            batching,
             requests: request.iter().map(|path| files::read_request(path)).collect::<Result<_>>()?,
             inputs: input.clone(),
             function: function.clone(),
@@ -187,7 +200,7 @@ impl Args {
             signature: self.signature.clone(),
             deep: config.deep,
             show_progress: false,
-            batch_sizes: config.batch_sizes.clone(),
+            batch_sizes: padded.unwrap_or_else(|| config.batch_sizes.clone()),
             target: config.target,
             denied_ops: config.deny_ops.clone(),
         })

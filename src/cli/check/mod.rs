@@ -2,6 +2,7 @@
 
 mod args;
 mod baseline;
+mod deployment;
 mod parallel;
 mod policy;
 
@@ -13,13 +14,15 @@ use anyhow::Result;
 pub use args::Args;
 use args::{Format, ReportArgs};
 use baseline::Baseline;
+use deployment::Deployment;
 
 use super::config::Config;
 use super::files::{self, Anchor};
 use super::{Status, discover, open, output};
 use crate::format::source::Export;
+use crate::inspect::SignatureView;
 use crate::model::Model;
-use crate::report::{self, ModelCoverage, ModelReport, Report, Unchecked};
+use crate::report::{self, ModelCoverage, ModelReport, Report, SignatureRows, Unchecked};
 use crate::rules::{self, Options};
 
 pub fn run(args: &Args) -> Result<Status> {
@@ -29,9 +32,16 @@ pub fn run(args: &Args) -> Result<Status> {
     let mut baseline = config.baseline.as_deref().filter(|_| new_baseline.is_none()).map(Baseline::read).transpose()?;
 
     let mut report = Report::new(config.fail_on.unwrap_or_default().severity());
-    let exports = find_exports(&args.paths, &config, &mut report.unchecked)?;
+    let deployment = args.serving_config.as_deref().map(|file| Deployment::read(file, &args.paths)).transpose()?;
+    let paths = match &deployment {
+        _ if !args.paths.is_empty() => args.paths.clone(),
+        Some(deployment) => deployment.served_exports(),
+        None => vec![".".into()],
+    };
+    let exports = find_exports(&paths, &config, &mut report.unchecked)?;
     options.show_progress = exports.len() == 1 && std::io::stderr().is_terminal();
-    for (export, result) in exports.iter().zip(parallel::map(&exports, |export| check_export(export, &options))?) {
+    let results = parallel::map(&exports, |export| check_export(export, &options, args.report.format))?;
+    for (export, result) in exports.iter().zip(results) {
         match result {
             Ok(model) => report.models.push(model),
             Err(error) if exports.len() == 1 => return Err(error),
@@ -42,6 +52,7 @@ pub fn run(args: &Args) -> Result<Status> {
         }
     }
 
+    deployment::add_reports(&mut report, &paths, &exports, deployment.as_ref(), options.batching.as_ref());
     report.models.iter_mut().for_each(|model| policy::apply(&config, model));
     if let Some(file) = new_baseline {
         baseline.insert(Baseline::of(&report, file)).write(file)?;
@@ -73,7 +84,7 @@ fn find_exports(paths: &[PathBuf], config: &Config, unchecked: &mut Vec<Unchecke
     Ok(exports)
 }
 
-fn check_export(export: &Export, options: &Options) -> Result<ModelReport> {
+fn check_export(export: &Export, options: &Options, format: Format) -> Result<ModelReport> {
     let model = match Model::load(export) {
         Ok(model) => model,
         Err(unreadable) => {
@@ -90,6 +101,10 @@ fn check_export(export: &Export, options: &Options) -> Result<ModelReport> {
     let context = rules::Context::new(&model, options);
     let mut report = ModelReport::new(export, model.file_name, rules::run(&context));
     report.coverage = ModelCoverage::of(&context);
+    if format == Format::Html {
+        let views = context.signatures().map(|signature| SignatureView::new(&context, signature));
+        report.signatures = views.map(|view| SignatureRows::new(&view)).collect();
+    }
     Ok(report)
 }
 
@@ -103,6 +118,7 @@ fn write_report(report: &Report, args: &ReportArgs) -> Result<()> {
         Format::Sarif => report::to_json(&report::sarif::log(report, &in_checkout))?,
         Format::Github => report::github::render(report, &in_checkout),
         Format::Junit => report::junit::render(report),
+        Format::Html => report::html::render(report),
     };
     let Some(file) = file else {
         return output::print(&text);

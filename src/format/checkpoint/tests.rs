@@ -157,7 +157,7 @@ fn nonsense_under_a_valid_checksum_is_survived() {
     let (export, _) = open("checkpoints/every-kind");
     let stored = export.read(INDEX_NAME, u64::MAX).unwrap();
     // The block of filters follows the one data block and its trailer.
-    let filters = wire::take_varint(&mut &stored[stored.len() - 48..]).unwrap() as usize;
+    let filters = crate::format::wire::take_varint(&mut &stored[stored.len() - 48..]).unwrap() as usize;
     let mut readable = 0;
     for block in flips(&stored[..filters - 5]) {
         if let Ok(checkpoint) = from_bytes(index(&block, false)) {

@@ -1,0 +1,79 @@
+//! `smlint diff`: what changed between two exports, and what breaks clients.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Status, files, open, output};
+use crate::diff;
+use crate::model::Release;
+use crate::report::diff::Comparison;
+use crate::report::{self, style};
+use crate::rules::{Context, Options};
+
+const EXAMPLES: &str = "\
+Examples:
+  smlint diff models/ranker/6 models/ranker/7
+  smlint diff live.tar.gz export --target 2.14              Only that release has to keep working
+  smlint diff old new --format markdown -o comment.md       For a pull request
+
+Exit status: 0 nothing breaks, 1 a breaking change, 2 could not run.";
+
+/// Compare two exports, and tell what breaks clients
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The export that clients use now
+    old: PathBuf,
+    /// The export that will replace it
+    new: PathBuf,
+    #[command(flatten)]
+    tags: open::Tags,
+    /// Compare this signature alone
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+    /// The release that serves the model; needing a newer one breaks only if this one is lost
+    #[arg(long, value_name = "VERSION")]
+    target: Option<Release>,
+    /// How to write the answer
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write the answer to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+pub fn run(args: &Args) -> Result<Status> {
+    let (old, new) = (open::model(&args.old)?, open::model(&args.new)?);
+    let meta = open::meta_graph(&old, args.tags.tags.as_deref())?;
+    if let Some(name) = &args.signature {
+        open::signature(&old, meta, name)?;
+    }
+    let options = Options {
+        tags: Some(meta.tags.clone()),
+        signature: args.signature.clone(),
+        target: args.target,
+        ..Options::default()
+    };
+    let changes = diff::changes(&Context::new(&old, &options), &Context::new(&new, &options));
+
+    let comparison = Comparison { old: old.export.label(), new: new.export.label(), changes: &changes };
+    let text = match args.format {
+        Format::Text => comparison.text(output::terminal_width().filter(|_| args.output.is_none())),
+        Format::Json => report::to_json(&comparison.json())?,
+        Format::Markdown => comparison.markdown(),
+    };
+    match &args.output {
+        Some(file) => files::write(file, style::plain(&text).as_bytes())?,
+        None => output::print(&text)?,
+    }
+    Ok(if comparison.breaks() { Status::Findings } else { Status::Success })
+}
