@@ -3,7 +3,7 @@
 use super::Change;
 use super::signatures::paired;
 use crate::analysis::{BATCH, Dim, Run, Settings, Shape, Sweep, Value, Verdict};
-use crate::inspect::SignatureView;
+use crate::inspect::{SignatureView, TensorView};
 use crate::model::Signature;
 use crate::rules::Context;
 
@@ -14,14 +14,20 @@ const TRIED_SIZES: [i64; 3] = [7, 64, 1000];
 
 pub fn changes<'m>(old: Side<'_, 'm>, new: Side<'_, 'm>, takes_old_requests: bool) -> Vec<Change> {
     let mut changes = if takes_old_requests { lost_sizes(old, new) } else { Vec::new() };
-    // Where the new graph is given what the old one took, a freed batch does not count as another shape.
-    let old_feeds = old.0.session().axes(old.1.signature).inputs(&[]);
-    let rerun = run(new, old.1.signature, &old_feeds).filter(|run| takes_old_requests && run.failure.is_none());
+    // Both graphs are given what the old one could run, so that freeing a batch does not count as another shape.
+    let sweep = Sweep::of_batch(old.0.session(), old.1.signature, &[])
+        .filter(|sweep| sweep.sizes(Verdict::Fails).next().is_some());
+    let batch = sweep.and_then(|sweep| Some((sweep.symbol, sweep.reference?)));
+    let feeds = old.0.session().axes(old.1.signature).inputs(batch.as_slice());
+    let runs = [old, new]
+        .map(|side| run(side, old.1.signature, &feeds).filter(|run| takes_old_requests && run.failure.is_none()));
+    let shape_of = |view: &TensorView, signature: &Signature, run: &Option<Run>| {
+        let index = signature.outputs.iter().position(|info| info.key == view.info.key);
+        let inferred = run.as_ref().zip(index).map_or(Shape::UNKNOWN, |(run, index)| run.outputs[index].shape.clone());
+        inferred.refined_by(&(&view.shape).into())
+    };
     for (key, before, after) in paired(&old.1.outputs, &new.1.outputs).kept {
-        let index = new.1.outputs.iter().position(|view| view.info.key == key);
-        let inferred =
-            rerun.as_ref().zip(index).map(|(run, index)| run.outputs[index].shape.refined_by(&(&after.shape).into()));
-        let (was, is) = (before.best_shape(), inferred.unwrap_or_else(|| (&after.shape).into()));
+        let (was, is) = (shape_of(before, old.1.signature, &runs[0]), shape_of(after, new.1.signature, &runs[1]));
         if differ(&was, &is) {
             changes.push(
                 Change::new("output-shape", true, format!("the output {key} was {was} and is {is}")).about([key]),

@@ -68,9 +68,4 @@ impl<'m> TensorView<'m> {
         let declared = Shape::from(&self.shape);
         self.inferred = Some(shape.refined_by(&declared)).filter(|refined| *refined != declared);
     }
-
-    /// All that is known of the shape.
-    pub fn best_shape(&self) -> Shape {
-        self.inferred.clone().unwrap_or_else(|| (&self.shape).into())
-    }
 }

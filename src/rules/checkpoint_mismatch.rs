@@ -11,14 +11,10 @@ pub static RULE: Rule = Rule {
     name: "checkpoint-mismatch",
     severity: Severity::Error,
     summary: "restore wants a key, dtype or shape that the checkpoint lacks",
-    explanation: r#"## What it does
-
-Replays the restore op, and holds each tensor that it asks for against `variables/variables.index`: its key, its dtype,
+    explanation: r#"Replays the restore op, and holds each tensor that it asks for against `variables/variables.index`: its key, its dtype,
 its shape, and the slices of a partitioned variable. Tensors that restore does not ask for are ignored, as TensorFlow ignores them.
 
 With `--deep`, it notes a checkpoint that fits but is not the one that `fingerprint.pb` recorded at export.
-
-## Why it matters
 
 A missing key or another dtype fails the load: `Key ... not found in checkpoint`, `does not equal original dtype`. So does
 another shape in a TensorFlow 1 variable: `Assign requires shapes of both tensors to match`.
@@ -26,7 +22,7 @@ another shape in a TensorFlow 1 variable: `Assign requires shapes of both tensor
 A TensorFlow 2 variable takes whatever shape the checkpoint has. The server loads the model, and then requests fail, which
 is an error, or are answered by another network than the one exported, which is a warning.
 
-## How to fix it
+## Repair
 
 This happens when new weights are copied into an old export. Load them into the model and export again instead:
 

@@ -6,17 +6,13 @@ pub static RULE: Rule = Rule {
     name: "composite-tensor",
     severity: Severity::Note,
     summary: "a signature has a sparse or ragged entry, which the server cannot feed or fetch",
-    explanation: r#"## What it does
-
-Notes the inputs and outputs of a signature that are stored as sparse or composite tensors.
-
-## Why it matters
+    explanation: r#"Notes the inputs and outputs of a signature that are stored as sparse or composite tensors.
 
 TF Serving handles only dense entries. The model loads, and requests fail with `Tensor :0, specified in either
 feed_devices or fetch_devices was not found in the Graph`. A gRPC client can skip such an output with `output_filter`.
 Python handles these entries, so the export is fine for use there.
 
-## How to fix it
+## Repair
 
 Return the dense parts, or a padded tensor:
 

@@ -9,17 +9,13 @@ pub static RULE: Rule = Rule {
     name: "duplicate-weights",
     severity: Severity::Note,
     summary: "the checkpoint stores the same weights more than once",
-    explanation: r#"## What it does
-
-Finds tensors in the checkpoint that have the same dtype, shape and checksum, from the index alone. It reports them when the
+    explanation: r#"Finds tensors in the checkpoint that have the same dtype, shape and checksum, from the index alone. It reports them when the
 copies take at least 64 KiB and a tenth of the checkpoint. Tensors under 1 KiB, tensors of zeros and an optimizer's state are
 left out, as those are often equal by chance.
 
-## Why it matters
-
 Every copy is stored and shipped, and one that restore reads also costs load time and memory in the server.
 
-## How to fix it
+## Repair
 
 Use one variable for tied weights, not a copy:
 

@@ -9,20 +9,16 @@ pub static RULE: Rule = Rule {
     name: "external-file",
     severity: Severity::Warning,
     summary: "loading reads a file outside the export",
-    explanation: r#"## What it does
-
-Reports files that restore or the init op opens by a path written into the graph, where the loader does not put the path
+    explanation: r#"Reports files that restore or the init op opens by a path written into the graph, where the loader does not put the path
 of the export's own copy. smlint does not look for these files, since what counts is the server's disk.
 
 It also reports a TensorFlow 1 asset that a signature opens. The server supplies an asset's path only while it loads, so
 a request sees the path from the machine that made the export.
 
-## Why it matters
-
 The model works where it was made. Anywhere else it fails with `No such file or directory`, or reads whatever has that
 name there. A relative path is taken from the server's working directory.
 
-## How to fix it
+## Repair
 
 Declare the file as an asset, so that it is copied into the export:
 

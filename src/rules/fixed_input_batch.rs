@@ -55,10 +55,16 @@ fn finding(cx: &Context, signature: &Signature) -> Option<Finding> {
     };
     let feeds: Vec<_> = signature.inputs.iter().map(with_other_batch).collect();
     let run = cx.session().run_signature(signature, &feeds, Settings { patient: false, ..Settings::default() });
-    if let Some(failure) = run.and_then(|run| run.failure) {
-        let location = cx.locate(&failure.place);
-        let fails = format!("fails at {}: \"{}\"", location.node, failure.message);
-        finding = finding.detail(format!("batch {other}"), fails).at(location);
+    match run.map(|run| (run.failure, run.gaps.is_empty() && !run.out_of_budget)) {
+        Some((Some(failure), _)) => {
+            let location = cx.locate(&failure.place);
+            let fails = format!("fails at {}: \"{}\"", location.node, failure.message);
+            finding = finding.detail(format!("batch {other}"), fails).at(location);
+        }
+        Some((None, true)) => {
+            finding = finding.detail(format!("batch {other}"), "no op objects to it, so only the server would run it");
+        }
+        _ => {}
     }
 
     // A vector, a square or a cube is more likely one example than a batch.

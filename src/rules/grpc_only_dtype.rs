@@ -6,17 +6,13 @@ pub static RULE: Rule = Rule {
     name: "grpc-only-dtype",
     severity: Severity::Note,
     summary: "a signature has a dtype that the REST API cannot carry",
-    explanation: r#"## What it does
-
-Notes inputs and outputs whose dtype TF Serving cannot read from JSON or write to it: float16, bfloat16, uint16, and the
+    explanation: r#"Notes inputs and outputs whose dtype TF Serving cannot read from JSON or write to it: float16, bfloat16, uint16, and the
 complex and quantised types.
-
-## Why it matters
 
 Every REST request fails, with `Conversion of JSON Value` for an input or `Failed to write JSON value for tensor type`
 for an output. gRPC carries these types. A model trained in mixed precision often returns float16 by accident.
 
-## How to fix it
+## Repair
 
 Cast at the edge of the serving function:
 

@@ -8,20 +8,16 @@ pub static RULE: Rule = Rule {
     name: "invalid-signature",
     severity: Severity::Error,
     summary: "a signature names a tensor that the graph lacks, or has with another dtype",
-    explanation: r#"## What it does
-
-Holds each input and output of each signature against the graph. The tensor must exist and have the declared dtype, two
+    explanation: r#"Holds each input and output of each signature against the graph. The tensor must exist and have the declared dtype, two
 inputs must not name one tensor, and an input must not be an output as it stands.
 
 A wrong dtype on an output is a warning: the server answers, with another dtype than it advertises.
-
-## Why it matters
 
 No loader looks at signatures, so the model loads. Requests then fail with `specified in either feed_devices or
 fetch_devices was not found in the Graph`, `Expects arg[0] to be float but double is provided`, `fed more than once`
 or `is both fed and fetched`.
 
-## How to fix it
+## Repair
 
 Build the signature from the tensors of the graph that is exported, not from names or from an earlier graph:
 

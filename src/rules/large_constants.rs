@@ -7,16 +7,12 @@ pub static RULE: Rule = Rule {
     name: "large-constants",
     severity: Severity::Note,
     summary: "the graph holds huge constants",
-    explanation: r#"## What it does
-
-Adds up the constants of 1 MiB or more, in the graph and in every function, and reports them when they reach 16 MiB.
-
-## Why it matters
+    explanation: r#"Adds up the constants of 1 MiB or more, in the graph and in every function, and reports them when they reach 16 MiB.
 
 A constant is part of `saved_model.pb`, which cannot grow past 2 GiB. TensorFlow copies it as it parses, places and optimises
 the graph, so it takes several times its size in memory and slows the load. It has no checksum either, so damage goes unseen.
 
-## How to fix it
+## Repair
 
 A NumPy array that a `tf.function` uses becomes a constant. Keep it in a variable:
 

@@ -10,20 +10,16 @@ pub static RULE: Rule = Rule {
     name: "missing-asset",
     severity: Severity::Error,
     summary: "a file that loading or a signature reads is not in `assets/`",
-    explanation: r#"## What it does
-
-Follows the path of each declared asset to the op that opens it, and looks for the file in `assets/`. It points out a file
+    explanation: r#"Follows the path of each declared asset to the op that opens it, and looks for the file in `assets/`. It points out a file
 whose name differs only in case, or that lies in another folder. A vocabulary that is empty fails too.
 
 It is a warning when the path goes to an op that smlint does not know, or when the file is a Git LFS pointer, whose
 lines would become the vocabulary. A declared asset that nothing opens may be absent, and gets a note.
 
-## Why it matters
-
 The load, or each request, fails with `No such file or directory`. A name in the wrong case works on macOS and Windows,
 and fails in a Linux container.
 
-## How to fix it
+## Repair
 
 Copy the whole export, with `assets/` beside `saved_model.pb`:
 

@@ -5,17 +5,13 @@ pub static RULE: Rule = Rule {
     name: "missing-serve-tag",
     severity: Severity::Warning,
     summary: "no meta graph is tagged exactly `serve`",
-    explanation: r#"## What it does
-
-Looks for a meta graph whose tags are exactly `serve`, or exactly those given with `--tags`. If there is none, the
+    explanation: r#"Looks for a meta graph whose tags are exactly `serve`, or exactly those given with `--tags`. If there is none, the
 other rules check the nearest one. When that is not tagged `serve` at all, what they find about serving it is a note.
-
-## Why it matters
 
 A loader compares whole sets, so `{serve, gpu}` does not match `{serve}`. TF Serving fails with `Could not find meta
 graph def matching supplied tags`. `tf.saved_model.load` takes a lone meta graph whatever its tags.
 
-## How to fix it
+## Repair
 
 ```python
 builder.add_meta_graph_and_variables(session, ["train", "serve"], signatures)  # before

@@ -5,15 +5,11 @@ pub static RULE: Rule = Rule {
     name: "no-default-signature",
     severity: Severity::Note,
     summary: "no signature is called `serving_default`",
-    explanation: r#"## What it does
-
-Notes an export that has signatures, but none called `serving_default`.
-
-## Why it matters
+    explanation: r#"Notes an export that has signatures, but none called `serving_default`.
 
 A request that names no signature gets that one, and so fails with `Serving signature key "serving_default" not found`.
 
-## How to fix it
+## Repair
 
 Send `signature_name` with each request, or export the main signature under the default name too:
 

@@ -4,17 +4,13 @@ pub static RULE: Rule = Rule {
     name: "no-signatures",
     severity: Severity::Warning,
     summary: "there is nothing to serve",
-    explanation: r#"## What it does
-
-Reports a meta graph that has no signature with an output. The entries that only name the init op or the train op do not
+    explanation: r#"Reports a meta graph that has no signature with an output. The entries that only name the init op or the train op do not
 count. It is a note when the tags are wrong too, since such a graph was not exported for serving.
-
-## Why it matters
 
 The server loads the model, and answers each request with `Serving signature key "serving_default" not found`.
 Python can still call the saved functions, so a test there passes.
 
-## How to fix it
+## Repair
 
 ```python
 tf.saved_model.save(module, "export")                           # before

@@ -6,19 +6,15 @@ pub static RULE: Rule = Rule {
     name: "non-finite-weights",
     severity: Severity::Warning,
     summary: "with --deep, a weight holds NaN or Inf",
-    explanation: r#"## What it does
-
-With `--deep`, reads every tensor in the checkpoint and counts the NaN and infinite values: in float16, bfloat16, float32,
+    explanation: r#"With `--deep`, reads every tensor in the checkpoint and counts the NaN and infinite values: in float16, bfloat16, float32,
 float64, the float8 types and complex numbers. Constants in the graph are not searched, as masks there hold `-inf` on purpose.
 
 It is only a note when the values lie in tensors that restore does not read, or in an optimizer's state.
 
-## Why it matters
-
 The model loads and answers without any error, and one NaN spreads to every output that it touches. It usually means that
 training diverged before the export.
 
-## How to fix it
+## Repair
 
 Export a checkpoint from before the loss became NaN, and stop training when it does:
 

@@ -7,17 +7,13 @@ pub static RULE: Rule = Rule {
     name: "optimizer-state",
     severity: Severity::Note,
     summary: "the checkpoint ships an optimizer's slots, which serving does not use",
-    explanation: r#"## What it does
-
-Finds an optimizer's slot variables, such as Adam's two moments, by their keys in the checkpoint. It reports them when they
+    explanation: r#"Finds an optimizer's slot variables, such as Adam's two moments, by their keys in the checkpoint. It reports them when they
 take at least 64 KiB and a tenth of the checkpoint.
-
-## Why it matters
 
 Only training uses them, yet the server restores them and keeps them in memory. With Adam, the model is three times the
 size that it needs to be.
 
-## How to fix it
+## Repair
 
 Leave the optimizer out of the export:
 

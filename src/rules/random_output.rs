@@ -7,17 +7,13 @@ pub static RULE: Rule = Rule {
     name: "random-output",
     severity: Severity::Note,
     summary: "a signature draws random numbers",
-    explanation: r#"## What it does
-
-Notes a signature that draws random numbers which differ from request to request. Dropout is left to `training-mode`,
+    explanation: r#"Notes a signature that draws random numbers which differ from request to request. Dropout is left to `training-mode`,
 and a stateless op with a fixed seed is not reported.
-
-## Why it matters
 
 Equal requests may get different answers, so cached and replayed results do not match. That is right for a model that
 samples, and a surprise when data augmentation was exported by mistake. A seed fixes the sequence, not each answer.
 
-## How to fix it
+## Repair
 
 If answers should repeat, leave the op out of the serving function, or take the seed from the request:
 

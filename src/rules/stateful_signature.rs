@@ -9,16 +9,12 @@ pub static RULE: Rule = Rule {
     name: "stateful-signature",
     severity: Severity::Note,
     summary: "a signature writes to variables or tables",
-    explanation: r#"## What it does
-
-Notes a signature that assigns a variable or changes a table, such as the state of a stateful RNN, a counter or a
+    explanation: r#"Notes a signature that assigns a variable or changes a table, such as the state of a stateful RNN, a counter or a
 metric. Signatures that are there to train are left alone.
-
-## Why it matters
 
 All clients share that state, and concurrent requests race for it. Each replica has its own, and a reload resets it.
 
-## How to fix it
+## Repair
 
 Take the state as an input and return it as an output:
 

@@ -7,21 +7,17 @@ pub static RULE: Rule = Rule {
     name: "training-mode",
     severity: Severity::Warning,
     summary: "dropout or batch statistics are live in a serving signature",
-    explanation: r#"## What it does
-
-Follows each signature as the server runs it, and reports a random mask that is applied to the request's data, Keras's
+    explanation: r#"Follows each signature as the server runs it, and reports a random mask that is applied to the request's data, Keras's
 Gaussian noise layers, and batch normalisation that uses the statistics of the batch.
 
 It leaves alone dropout with a rate of 0, a branch that is not taken, a rate or a flag that is an input of the signature,
 and signatures that are there to train. It is a note when the rate is held in a variable, since smlint does not read
 weights, and when the meta graph is not tagged `serve`. It cannot see into the StableHLO of a JAX export.
 
-## Why it matters
-
 Nothing fails. With dropout, equal requests get different answers. With batch statistics, the answer for one row depends
 on the other rows of its batch, and a batch of one is normalised to a constant.
 
-## How to fix it
+## Repair
 
 ```python
 lambda x: model(x, training=True)   # before

@@ -9,18 +9,14 @@ pub static RULE: Rule = Rule {
     name: "unfed-placeholder",
     severity: Severity::Error,
     summary: "an output or the init op needs a Placeholder that nothing feeds",
-    explanation: r#"## What it does
-
-Replays restore, the init op and each signature, and reports each `Placeholder` that runs. The server feeds only a
+    explanation: r#"Replays restore, the init op and each signature, and reports each `Placeholder` that runs. The server feeds only a
 signature's inputs, and while loading only the paths of the checkpoint and the assets. A placeholder that only training
 needs, such as the labels, is not reported.
-
-## Why it matters
 
 Requests, or the load, fail with `You must feed a value for placeholder tensor`. A client cannot make up for it, since the
 server refuses inputs that the signature does not list.
 
-## How to fix it
+## Repair
 
 Add the placeholder to the signature's inputs, or give it the value that serving needs:
 

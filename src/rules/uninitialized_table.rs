@@ -9,20 +9,16 @@ pub static RULE: Rule = Rule {
     name: "uninitialized-table",
     severity: Severity::Error,
     summary: "a signature uses a table or dataset iterator that nothing initialises",
-    explanation: r#"## What it does
-
-Replays the init op, and reports the lookup tables and dataset iterators that are then used while still empty.
+    explanation: r#"Replays the init op, and reports the lookup tables and dataset iterators that are then used while still empty.
 Mutable tables need no initialiser and are left alone.
 
 The server runs one init op, the first that it finds of the signature `__saved_model_init_op`, the collection
 `saved_model_main_op` and the collection `legacy_init_op`. It never runs the `table_initializer` collection by itself.
 
-## Why it matters
-
 The model loads, and requests fail with `Table not initialized` or `GetNext() failed because the iterator has not been
 initialized`. `tf.saved_model.load` initialises tables by other means, so a test in Python can pass.
 
-## How to fix it
+## Repair
 
 Make the init op after the last table, and pass it to the builder:
 

@@ -7,9 +7,7 @@ pub static RULE: Rule = Rule {
     name: "unreadable-model",
     severity: Severity::Error,
     summary: "saved_model.pb is empty, cut short, damaged or not a SavedModel",
-    explanation: r#"## What it does
-
-Reads `saved_model.pb`, or `saved_model.pbtxt` if that is absent, and names what is wrong when it is not a SavedModel:
+    explanation: r#"Reads `saved_model.pb`, or `saved_model.pbtxt` if that is absent, and names what is wrong when it is not a SavedModel:
 
 - empty, cut short, filled with zeros, or over protobuf's limit of 2 GiB;
 - a Git LFS, DVC or git-annex pointer, or a server's error page;
@@ -20,12 +18,10 @@ It also reads `debug/saved_model_debug_info.pb`, which is optional but must pars
 
 In a `.pbtxt` file, a field that smlint does not know is skipped, though TensorFlow refuses one that it does not know.
 
-## Why it matters
-
 The load fails, with words that do not tell these causes apart: `Can't parse saved_model.pb as binary proto`,
 `Read less bytes than requested`, or `Could not find meta graph def matching supplied tags`.
 
-## How to fix it
+## Repair
 
 Copy or fetch the file again. In Git, keep line ends from being converted with this line in `.gitattributes`:
 

@@ -6,16 +6,12 @@ pub static RULE: Rule = Rule {
     name: "unused-input",
     severity: Severity::Note,
     summary: "no output of a signature depends on one of its inputs",
-    explanation: r#"## What it does
-
-Notes the inputs of a signature that nothing uses on the way to its outputs, following them through calls.
-
-## Why it matters
+    explanation: r#"Notes the inputs of a signature that nothing uses on the way to its outputs, following them through calls.
 
 The server still requires them, and fails a request without one with `input size does not match signature`. An unused
 input may also be a feature or a mask that was meant to reach the model.
 
-## How to fix it
+## Repair
 
 Connect the input, or leave it out of the signature:
 
@@ -30,7 +26,10 @@ lambda ids, mask: model(ids, attention_mask=mask)  # after
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
     let found = sighting::requests(cx).into_iter().filter_map(|(signature, run)| {
         let unused = cx.session().unused_inputs(signature);
-        let is_miswired = || run.events.iter().any(|event| matches!(event.kind, EventKind::Unfed));
+        let is_miswired = || {
+            run.events.iter().any(|event| matches!(event.kind, EventKind::Unfed))
+                || cx.meta.program.graphs().any(|graph| !graph.defects.is_empty())
+        };
         if unused.is_empty() || signature.outputs.is_empty() || is_miswired() {
             return None;
         }

@@ -9,18 +9,14 @@ pub static RULE: Rule = Rule {
     name: "weights-overwritten",
     severity: Severity::Warning,
     summary: "loading assigns a variable that restore has just filled",
-    explanation: r#"## What it does
-
-Reports variables that restore fills and the init op then assigns again. It is a note when no signature uses them, or
+    explanation: r#"Reports variables that restore fills and the init op then assigns again. It is a note when no signature uses them, or
 when the new values are computed from other variables, as when moving averages are copied in on purpose.
 
 It also reports two saved tensors that are restored into one variable, because their handles have the same `shared_name`.
 
-## Why it matters
-
 Nothing fails. The server answers from initial values, so predictions are constant or random, and may change with each load.
 
-## How to fix it
+## Repair
 
 Leave the global initialiser out of the init op. The stock `tf.saved_model.main_op.main_op()` includes it too.
 

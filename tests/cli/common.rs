@@ -34,6 +34,11 @@ impl Smlint {
         self
     }
 
+    pub fn in_folder(mut self, folder: &Path) -> Self {
+        self.0.current_dir(folder);
+        self
+    }
+
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.0.write_stdin(bytes);
         self
@@ -136,8 +141,6 @@ impl Folder {
 
     /// Like [`smlint`], with this as the working directory.
     pub fn smlint(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Smlint {
-        let mut command = smlint(args);
-        command.0.current_dir(self.0.path());
-        command
+        smlint(args).in_folder(self.0.path())
     }
 }

@@ -1,6 +1,23 @@
 //! End-to-end tests: each runs the real command. One module for each topic.
 
+mod archives;
+mod baseline;
+mod calls;
 mod check;
 mod common;
+mod config;
+mod diff;
+mod example;
+mod explain;
 mod fixtures;
+mod graph;
+mod limits;
+mod loading;
+mod reports;
+mod requests;
+mod rule_pairs;
+mod serving;
+mod shapes;
+mod show;
 mod sizes;
+mod stores;

@@ -69,13 +69,18 @@ fn the_path_leads_from_the_input_past_the_constant_through_the_calls() {
 #[test]
 fn a_failure_on_a_branch_that_the_data_chooses_is_a_warning() {
     assert_eq!(finding("batch/cond-branch-tile-8", "baked-batch")["severity"], "warning");
-    smlint(["check", "batch/cond-branch-tile-8"]).run().prints("when the data takes the true branch of cond");
+    smlint(["check", "batch/cond-branch-tile-8"]).run().prints("when the data takes the false branch of cond");
 }
 
 #[test]
 fn no_size_is_said_to_work_while_variables_are_unset() {
     assert_eq!(finding("variables/lstm-variables-not-copied", "baked-batch")["batch_sizes"]["works"], json!([]));
     assert_eq!(finding("variables/lstm-variables-copied", "baked-batch")["batch_sizes"]["works"], json!([1]));
+}
+
+#[test]
+fn a_size_that_fails_by_its_indices_is_not_said_to_run() {
+    assert_eq!(finding("batch/tf1-range-last-step-100", "baked-batch")["batch_sizes"]["wrong_shape"], json!([]));
 }
 
 #[test]

@@ -9,9 +9,7 @@ pub static RULE: Rule = Rule {
     name: "checkpoint-corrupt",
     severity: Severity::Error,
     summary: "the checkpoint's index or a shard is damaged, short, missing or a pointer",
-    explanation: r#"## What it does
-
-Reads `variables/variables.index`, verifies its checksums, and compares the size of each shard with what the index says
+    explanation: r#"Reads `variables/variables.index`, verifies its checksums, and compares the size of each shard with what the index says
 it holds. That finds a missing shard, an interrupted copy and a Git LFS pointer without reading the weights.
 
 With `--deep`, it also reads every shard and verifies the checksum of every tensor.
@@ -19,12 +17,10 @@ With `--deep`, it also reads every shard and verifies the checksum of every tens
 Damage is an error only if the restore op reads the damaged part. Damage elsewhere is a note, or a warning where smlint
 could not tell what restore reads. A missing index is reported by `uninitialized-variable`, since the server then skips restore.
 
-## Why it matters
-
 The load fails with `not an sstable (bad magic number)`, `No such file or directory`, `Read less bytes than requested`
 or `Checksum does not match`.
 
-## How to fix it
+## Repair
 
 Copy the whole `variables/` folder again from the export. The index and its shards belong together, so never mix files
 from two exports. To keep a server from seeing half a copy, copy to another name and then rename:

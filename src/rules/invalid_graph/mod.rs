@@ -9,9 +9,7 @@ pub static RULE: Rule = Rule {
     name: "invalid-graph",
     severity: Severity::Error,
     summary: "the graph cannot be built, or fails for every input that its signature allows",
-    explanation: r#"## What it does
-
-Reports a graph that TensorFlow cannot build: an input that names no node, two nodes with one name, a cycle, an edge with
+    explanation: r#"Reports a graph that TensorFlow cannot build: an input that names no node, two nodes with one name, a cycle, an edge with
 the wrong dtype, a missing attribute or function, or a restore or init op that is not there. The server builds the
 whole top-level graph when it loads, and a function only when something calls it.
 
@@ -19,12 +17,10 @@ It also reports restore, the init op or a signature that is certain to fail, wha
 whatever the data. A signature that works at some batch sizes is a finding of `baked-batch` instead, and one that fails
 because the checkpoint has other shapes is a finding of `checkpoint-mismatch`.
 
-## Why it matters
-
 The load fails, for example with `Unknown input node` or `Failed to find function`, or each request does. Tracing
 cannot check sizes that are only known at run time, so such a model exports without complaint.
 
-## How to fix it
+## Repair
 
 A graph that cannot be built was edited after its export. Export again, or mend the tool that edits it. For a failing
 node, correct the source and call the function once before exporting:

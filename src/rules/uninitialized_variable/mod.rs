@@ -13,9 +13,7 @@ pub static RULE: Rule = Rule {
     name: "uninitialized-variable",
     severity: Severity::Error,
     summary: "a signature or the init op reads a variable that loading has not set",
-    explanation: r#"## What it does
-
-Replays restore and the init op, follows each variable through calls, branches and loops, and reports those that are
+    explanation: r#"Replays restore and the init op, follows each variable through calls, branches and loops, and reports those that are
 read while nothing has set them. Variables with one cause make one finding:
 
 | Cause | Repair |
@@ -29,13 +27,11 @@ read while nothing has set them. Variables with one cause make one finding:
 It is a warning when only some requests come to the read, when another signature sets the variable, and when the read
 races with an assignment in the same run. An unset variable that nothing reads, such as an optimizer's, is not reported.
 
-## Why it matters
-
 The server reports a successful load, and then fails each request with `Attempting to use uninitialized value`,
 `Could not find variable`, `Error while reading resource variable` or `Container localhost does not exist`.
 The Keras 3 case loads and runs in Python, so a test there passes.
 
-## How to fix it
+## Repair
 
 ```python
 tf.saved_model.save(keras3_model, "export")  # before

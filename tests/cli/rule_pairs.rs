@@ -1,0 +1,76 @@
+//! For every rule, a model that trips it and a near miss that does not.
+
+use crate::common::smlint;
+
+/// The rule, and the arguments for `check` of the two.
+const PAIRS: &[(&str, &str, &str)] = &[
+    ("baked-batch", "batch/lstm-zero-state-1", "healthy/tf1-lstm-dynamic-state"),
+    ("checkpoint-corrupt", "load/one-shard-of-several-missing", "load/several-shards --deep"),
+    ("checkpoint-mismatch", "load/one-partition-never-saved", "load/checkpoint-partitioned-differently"),
+    ("composite-tensor", "healthy/tf1-sparse-input", "healthy/ragged-values-and-lengths"),
+    ("custom-op", "load/text-case-fold", "load/contrib-op-now-in-core"),
+    ("duplicate-weights", "load/tied-weights-copied", "load/several-shards"),
+    ("external-file", "load/vocabulary-by-absolute-path", "load/assets-not-copied"),
+    ("fixed-input-batch", "batch/onnx-no-dynamic-axes-4", "healthy/onnx-cnn-view-size"),
+    ("fixed-output-shape", "batch/reshape-to-one-row", "healthy/reshape-8-by-any"),
+    ("frozen-axis", "axes/length-frozen-50", "healthy/tf1-sparse-input"),
+    ("invalid-graph", "deploy/reshape-that-never-fits", "load/checkpoint-from-wider-run"),
+    ("invalid-signature", "load/signature-lacks-import-prefix", "variables/frozen-without-variables-folder"),
+    ("keras-rank1-input", "requests/ranking-rank1-traces", "healthy/keras2-two-tower-strings"),
+    ("missing-asset", "load/assets-not-copied", "load/vocabulary-by-absolute-path"),
+    ("missing-serve-tag", "load/serve-and-gpu-tags-only", "load/train-and-serve-graphs"),
+    (
+        "no-matching-trace",
+        "requests/ranking-rank1-traces --function users --input inputs=int32[3]",
+        "requests/ranking-rank1-traces --function users --input inputs=int64[3]",
+    ),
+    ("no-signatures", "load/module-without-signatures", "load/text-format"),
+    ("non-finite-weights", "load/diverged-to-nan --deep", "load/unusual-checkpoint-dtypes --deep"),
+    ("optimizer-state", "load/adam-slots-exported", "variables/optimizer-slots-left-out"),
+    ("pinned-device", "load/pinned-to-gpu", "load/several-shards"),
+    ("python-op", "load/py-function-in-signature", "load/py-function-never-reached"),
+    ("random-output", "healthy/sampling-policy", "healthy/hf-distilbert-classifier"),
+    ("request-mismatch", "requests/churn-stale-warmup", "requests/churn-current-warmup"),
+    ("stateful-signature", "batch/stateful-lstm-8", "healthy/tf1-lstm-dynamic-state"),
+    ("training-mode", "load/keras-called-with-training-true", "healthy/keras2-resnet-8-classes"),
+    ("unfed-placeholder", "load/keep-prob-not-in-signature", "load/train-and-serve-graphs"),
+    ("uninitialized-table", "variables/table-without-init-op", "variables/mutable-table-and-partitions"),
+    ("uninitialized-variable", "variables/metric-without-local-init", "variables/locals-set-by-legacy-init-op"),
+    ("unknown-op", "deploy/op-newer-than-target --target 2.8", "deploy/op-newer-than-target"),
+    ("unreadable-model", "load/graph-copy-interrupted", "load/text-format"),
+    ("unsafe-op", "load/reads-path-from-request", "load/several-shards"),
+    ("unused-input", "deploy/iterator-never-initialised", "healthy/hf-distilbert-classifier"),
+    ("weights-overwritten", "deploy/init-op-resets-trained-weights", "variables/local-set-by-init-op-signature"),
+    ("xla-required", "healthy/jax2tf-polymorphic-batch", "healthy/keras3-mobilenet-v3"),
+];
+
+/// These have their pairs among the written models of `loading.rs`, `serving.rs` and the rules' unit tests.
+const WITHOUT_FIXTURES: &[&str] = &[
+    "batching-config",
+    "gpu-only-op",
+    "grpc-only-dtype",
+    "keras-lambda",
+    "large-constants",
+    "no-default-signature",
+    "serving-config",
+    "version-layout",
+];
+
+#[test]
+fn each_rule_tells_its_pair_apart() {
+    let fires = |rule: &str, args: &str| {
+        smlint(["check"].into_iter().chain(args.split(' '))).findings().iter().any(|finding| finding["rule"] == rule)
+    };
+    for (rule, trips, near_miss) in PAIRS {
+        assert!(fires(rule, trips), "{rule} misses {trips}");
+        assert!(!fires(rule, near_miss), "{rule} fires on {near_miss}");
+    }
+}
+
+#[test]
+fn no_rule_is_without_a_pair() {
+    for rule in smlint(["explain"]).json()["rules"].as_array().unwrap() {
+        let name = rule["name"].as_str().unwrap();
+        assert!(PAIRS.iter().any(|pair| pair.0 == name) || WITHOUT_FIXTURES.contains(&name), "{name}");
+    }
+}
