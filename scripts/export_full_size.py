@@ -264,7 +264,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="default: all the models of the step")
     args = parser.parse_args()
     action, specs = STEPS[args.step]
-    if unknown := set(args.names) - set(specs):
+    unknown = set(args.names) - set(specs)
+    if unknown:
         parser.error(f"{args.step} has no {', '.join(sorted(unknown))}; it has {', '.join(specs)}")
     out, status = args.out.resolve(), 0
     for name in args.names or specs:

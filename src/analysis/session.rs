@@ -15,6 +15,8 @@ use crate::model::{GraphId, InitOp, MetaGraph, Model, Port, Program, Signature, 
 /// Stands for the export's `assets/` folder in the paths that loading feeds.
 pub const ASSETS_PREFIX: &str = "<export>/assets/";
 
+const MAX_TYING_RUNS: usize = 3;
+
 /// Feeds and fetches of the top-level graph, planned once and run as often as needed.
 pub struct Callable<'m> {
     plan: Plan<'m>,
@@ -179,7 +181,11 @@ impl<'m> Session<'m> {
             let settings = Settings { keep_going: true, trace: true, patient: false, ..Settings::default() };
             let mut axes = Axes::new(signature);
             let mut run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
-            if axes.tie(&run.conditions) {
+            // Two axes that meet first hide their meeting with a third.
+            for _ in 0..MAX_TYING_RUNS {
+                if !axes.tie(&run.conditions) {
+                    break;
+                }
                 run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
             }
             Some(Symbolic { axes, run })

@@ -87,8 +87,14 @@ pub fn payloads(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> + Cl
 }
 
 #[inline]
-pub fn payload(message: &[u8], number: u32) -> Option<&[u8]> {
-    payloads(message, number).next()
+pub fn payload(mut message: &[u8], number: u32) -> Option<&[u8]> {
+    loop {
+        if let (found, Field::Bytes(payload)) = take_field(&mut message).ok()?
+            && found == number
+        {
+            return Some(payload);
+        }
+    }
 }
 
 /// A string field; empty when it is absent or not UTF-8.
@@ -97,11 +103,14 @@ pub fn text(message: &[u8], number: u32) -> &str {
 }
 
 #[inline]
-pub fn varint(message: &[u8], number: u32) -> Option<u64> {
-    fields(message).find_map(|field| match field {
-        (found, Field::Varint(value)) if found == number => Some(value),
-        _ => None,
-    })
+pub fn varint(mut message: &[u8], number: u32) -> Option<u64> {
+    loop {
+        if let (found, Field::Varint(value)) = take_field(&mut message).ok()?
+            && found == number
+        {
+            return Some(value);
+        }
+    }
 }
 
 /// A string, bytes or message field, as it is written.

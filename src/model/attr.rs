@@ -92,6 +92,23 @@ pub(super) fn entries(message: &[u8], number: u32) -> impl Iterator<Item = (&[u8
     })
 }
 
-pub(super) fn find<'a>(message: &'a [u8], number: u32, name: &str) -> Option<Attr<'a>> {
+/// Kernels spend much of their time here, so entries whose lengths fit in a byte are stepped over by hand.
+pub(super) fn find<'a>(mut message: &'a [u8], number: u32, name: &str) -> Option<Attr<'a>> {
+    let tag = (number << 3 | 2) as u8;
+    while let &[first, length @ 2..0x80, 0x0a, key_length, ref rest @ ..] = message
+        && first == tag
+        && let Some((entry, after)) = rest.split_at_checked(usize::from(length) - 2)
+    {
+        if usize::from(key_length) == name.len() && entry.iter().zip(name.bytes()).all(|(&a, b)| a == b) {
+            return Some(Attr(match entry.get(name.len()..)? {
+                [0x12, length, value @ ..] if usize::from(*length) == value.len() => value,
+                value => wire::payload(value, 2).unwrap_or_default(),
+            }));
+        }
+        message = after;
+    }
+    if message.is_empty() {
+        return None;
+    }
     entries(message, number).find(|(key, _)| *key == name.as_bytes()).map(|(_, value)| value)
 }

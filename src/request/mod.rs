@@ -17,7 +17,7 @@ mod response;
 mod rest;
 mod review;
 mod run;
-mod sample;
+pub mod sample;
 mod strings;
 pub mod warmup;
 

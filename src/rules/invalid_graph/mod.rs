@@ -2,8 +2,9 @@ mod unbuildable;
 
 use super::sighting::{self, Sighting};
 use super::{Context, Finding, Rule, Severity, checkpoint_mismatch, invalid_signature, words};
-use crate::analysis::{Axis, Dim, EventKind, Failure, Root, Run, Settings};
+use crate::analysis::{Axis, Dim, EventKind, Failure, Root, Run, Settings, Sweep};
 use crate::model::Signature;
+use crate::request::sample;
 
 pub static RULE: Rule = Rule {
     name: "invalid-graph",
@@ -15,7 +16,8 @@ whole top-level graph when it loads, and a function only when something calls it
 
 It also reports restore, the init op or a signature that is certain to fail, whatever the sizes of its dynamic axes and
 whatever the data. A signature that works at some batch sizes is a finding of `baked-batch` instead, and one that fails
-because the checkpoint has other shapes is a finding of `checkpoint-mismatch`.
+because the checkpoint has other shapes is a finding of `checkpoint-mismatch`. It is a note
+when every size that smlint tried fails, but others might run.
 
 The load fails, for example with `Unknown input node` or `Failed to find function`, or each request does. Tracing
 cannot check sizes that are only known at run time, so such a model exports without complaint.
@@ -37,6 +39,11 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     if let Some(finding) = unbuildable::finding(cx) {
         return findings.push(finding);
     }
+    findings.extend(sighting::merge_signatures(
+        cx.batch_sweeps()
+            .iter()
+            .filter_map(|(signature, sweep)| Some((*signature, no_size_found(cx, signature, sweep)?))),
+    ));
     let failing_step = sighting::load_steps(cx).find_map(|(step, run)| Some((step, certain_failure(run)?)));
     let failing: Vec<_> =
         sighting::requests(cx).into_iter().filter(|(_, run)| certain_failure(run).is_some()).collect();
@@ -49,6 +56,21 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     }
     let found = failing.into_iter().filter_map(|(signature, _)| Some((signature, never_answers(cx, signature)?)));
     findings.extend(sighting::merge_signatures(found));
+}
+
+/// Only some sizes were tried, so this is no proof. But the rules about sizes have then nothing to go on.
+fn no_size_found(cx: &Context, signature: &Signature, sweep: &Sweep) -> Option<Finding> {
+    let failure =
+        sweep.probes.values().find_map(|probe| probe.failure.as_ref()).filter(|_| sweep.reference.is_none())?;
+    if checkpoint_mismatch::applies(cx) || sample::find(cx, signature, None).is_some() {
+        return None;
+    }
+    let location = cx.locate(&failure.place);
+    let finding = Finding::new(&RULE, "every input size that smlint tried fails, so batch sizes were not checked")
+        .severity(Severity::Note)
+        .subject("no size found")
+        .detail("first", format!("at {}: \"{}\"", location.node, failure.message));
+    Some(finding.at(location).help("try the sizes that you serve, with `smlint check --input NAME=[DIMS]`"))
 }
 
 /// A placeholder that nothing feeds is the cause of whatever follows from its declared shape.
