@@ -271,7 +271,8 @@ def main() -> int:
     for name in args.names or specs:
         (out / name).mkdir(parents=True, exist_ok=True)
         os.chdir(out / name)
-        Path("case.json").unlink(missing_ok=True)
+        if os.path.exists("case.json"):
+            os.remove("case.json")
         if action is not record:
             shutil.rmtree("model", ignore_errors=True)
         try:

@@ -4,6 +4,8 @@ mod analysis;
 mod cli;
 mod diff;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod inspect;
 mod model;
 mod report;

@@ -17,10 +17,10 @@ pub fn racing_reads(program: &Program, run: &Run) -> FxHashSet<ResourceId> {
     for event in &run.events {
         match event.kind {
             EventKind::ReadUnset(id) => drop(reads.entry(id).or_insert(&event.place)),
-            EventKind::Set { resource, .. } => {
-                if reads.get(&resource).is_some_and(|read| !waits_for(program, &event.place, read, &mut visits)) {
-                    racing.insert(resource);
-                }
+            EventKind::Set { resource, .. }
+                if reads.get(&resource).is_some_and(|read| !waits_for(program, &event.place, read, &mut visits)) =>
+            {
+                racing.insert(resource);
             }
             _ => {}
         }

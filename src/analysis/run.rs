@@ -118,6 +118,14 @@ pub struct Run {
     pub gaps: Vec<Gap>,
     /// The step budget ran out, so the rest of the graph was not looked at.
     pub out_of_budget: bool,
+    pub(super) steps: u64,
     /// Empty unless it was asked for.
     pub trace: Trace,
+}
+
+impl Run {
+    /// A run that was not started, since the model has had all of its budget.
+    pub(super) fn refused(outputs: usize) -> Self {
+        Self { outputs: vec![Value::UNKNOWN; outputs], out_of_budget: true, ..Self::default() }
+    }
 }

@@ -1,6 +1,6 @@
 //! A meta graph after the server has loaded it: restore, then the init op, then requests.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
 
@@ -16,6 +16,10 @@ use crate::model::{GraphId, InitOp, MetaGraph, Model, Port, Program, Signature, 
 pub const ASSETS_PREFIX: &str = "<export>/assets/";
 
 const MAX_TYING_RUNS: usize = 3;
+/// For the symbolic runs of all signatures, whose plans and traces stay in memory.
+const SYMBOLIC_STEPS: u64 = 1_500_000;
+/// For all the runs at given sizes.
+const CONCRETE_STEPS: u64 = 60_000_000;
 
 /// Feeds and fetches of the top-level graph, planned once and run as often as needed.
 pub struct Callable<'m> {
@@ -35,6 +39,8 @@ pub struct Session<'m> {
     planner: RefCell<Planner<'m>>,
     state: State,
     signatures: Vec<SignatureSlot<'m>>,
+    symbolic_steps: Cell<u64>,
+    concrete_steps: Cell<u64>,
 }
 
 struct SignatureSlot<'m> {
@@ -63,6 +69,8 @@ impl<'m> Session<'m> {
             planner: RefCell::new(Planner::new(program)),
             state: State::default(),
             signatures: Vec::new(),
+            symbolic_steps: Cell::new(0),
+            concrete_steps: Cell::new(0),
         }
     }
 
@@ -149,6 +157,24 @@ impl<'m> Session<'m> {
     /// A sparse or composite input is fed as declared, and such an output is unknown.
     /// `None` when the signature names a tensor that the graph lacks.
     pub fn run_signature(&self, signature: &Signature, inputs: &[Value], settings: Settings) -> Option<Run> {
+        if self.is_out_of_budget() || (self.symbolic_steps.get() > SYMBOLIC_STEPS && !self.is_planned(signature)) {
+            return Some(Run::refused(signature.outputs.len()));
+        }
+        let run = self.run_unmetered(signature, inputs, settings)?;
+        self.concrete_steps.set(self.concrete_steps.get() + run.steps);
+        Some(run)
+    }
+
+    /// Whether runs at given sizes are now being refused.
+    pub fn is_out_of_budget(&self) -> bool {
+        self.concrete_steps.get() > CONCRETE_STEPS
+    }
+
+    fn is_planned(&self, signature: &Signature) -> bool {
+        self.slot(signature).is_some_and(|slot| slot.callable.get().is_some())
+    }
+
+    fn run_unmetered(&self, signature: &Signature, inputs: &[Value], settings: Settings) -> Option<Run> {
         let callable = self.callable(signature)?;
         let feeds = signature.inputs.iter().zip(inputs).flat_map(|(info, value)| match info.tensor_name() {
             Some(_) => vec![value.clone()],
@@ -180,14 +206,21 @@ impl<'m> Session<'m> {
         let evaluate = || {
             let settings = Settings { keep_going: true, trace: true, patient: false, ..Settings::default() };
             let mut axes = Axes::new(signature);
-            let mut run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
+            if self.symbolic_steps.get() > SYMBOLIC_STEPS {
+                return Some(Symbolic { axes, run: Run::refused(signature.outputs.len()) });
+            }
+            let mut run = self.run_unmetered(signature, &axes.inputs(&[]), settings)?;
             // Two axes that meet first hide their meeting with a third.
             for _ in 0..MAX_TYING_RUNS {
                 if !axes.tie(&run.conditions) {
                     break;
                 }
-                run = self.run_signature(signature, &axes.inputs(&[]), settings)?;
+                drop(run);
+                run = self.run_unmetered(signature, &axes.inputs(&[]), settings)?;
             }
+            // A plan has a table of all top-level nodes, however few of them run.
+            let planning = self.program.top().node_count() as u64 / 32;
+            self.symbolic_steps.set(self.symbolic_steps.get() + run.steps + planning);
             Some(Symbolic { axes, run })
         };
         self.slot(signature)?.symbolic.get_or_init(evaluate).as_ref()
@@ -212,13 +245,12 @@ impl<'m> Session<'m> {
         set.collect()
     }
 
-    /// The inputs of a signature that nothing reads on the way to its outputs and effects.
+    /// The inputs that nothing reads on the way to the outputs and effects of a signature that has been run.
     pub fn unused_inputs<'s>(&self, signature: &'s Signature) -> Vec<&'s TensorInfo> {
-        let Some(callable) = self.callable(signature) else { return Vec::new() };
+        let Some(Some(callable)) = self.slot(signature).and_then(|slot| slot.callable.get()) else { return Vec::new() };
         let mut used = callable.plan.used_arguments.iter();
-        let is_unused = |input: &&TensorInfo| {
-            used.by_ref().take(input.tensor_names().len()).fold(true, |is_unused, used| is_unused && !used)
-        };
+        let is_unused =
+            |input: &&TensorInfo| used.by_ref().take(input.tensor_names().len()).filter(|&&used| used).count() == 0;
         signature.inputs.iter().filter(is_unused).collect()
     }
 }

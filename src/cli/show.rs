@@ -115,17 +115,9 @@ impl Args {
     /// `None` when no flag names one.
     fn sections(&self) -> Option<Sections> {
         let SectionArgs { all, signatures, variables, functions, layers, assets, init_op, .. } = self.sections;
-        let sections = Sections {
-            overview: all,
-            signatures: all || signatures || self.signature().is_some(),
-            variables: all || variables,
-            functions: all || functions,
-            layers: all || layers,
-            ops: all || self.wants_ops(),
-            assets: all || assets,
-            init_op: all || init_op,
-        };
-        (sections != Sections::default()).then_some(sections)
+        let (signatures, ops) = (signatures || self.signature().is_some(), self.wants_ops());
+        let sections = Sections { overview: false, signatures, variables, functions, layers, ops, assets, init_op };
+        if all { Some(Sections::ALL) } else { (sections != Sections::default()).then_some(sections) }
     }
 }
 

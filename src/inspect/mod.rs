@@ -35,6 +35,19 @@ pub struct Sections {
     pub init_op: bool,
 }
 
+impl Sections {
+    pub const ALL: Self = Self {
+        overview: true,
+        signatures: true,
+        variables: true,
+        functions: true,
+        layers: true,
+        ops: true,
+        assets: true,
+        init_op: true,
+    };
+}
+
 /// One meta graph. A section that was not asked for is `None`.
 pub struct Inspection<'m> {
     pub model: &'m Model,

@@ -9,12 +9,14 @@ use crate::rules::Location;
 /// Longer integer tensors are not sizes, and are not worth printing.
 const MAX_VALUES_SHOWN: usize = 8;
 
+/// Picks nodes by their name, their op and their function.
+type NodeFilter<'a> = &'a dyn Fn([&str; 3]) -> bool;
+
 pub struct ShapeQuery<'a> {
     pub batch: Option<i64>,
     /// Shapes for the inputs of these names. An unknown size is taken from the signature.
     pub inputs: Vec<(&'a str, Shape)>,
-    /// Picks nodes by their name, their op and their function.
-    pub wants_node: Option<&'a dyn Fn([&str; 3]) -> bool>,
+    pub wants_node: Option<NodeFilter<'a>>,
 }
 
 pub struct SignatureShapes<'m> {
@@ -87,7 +89,7 @@ fn feeds(session: &Session, signature: &Signature, query: &ShapeQuery) -> Vec<Va
 }
 
 /// In the order of evaluation. A node in a loop is listed once for each shape that it has.
-fn nodes(program: &Program, run: &Run, wanted: &dyn Fn([&str; 3]) -> bool) -> Vec<NodeShape> {
+fn nodes(program: &Program, run: &Run, wanted: NodeFilter) -> Vec<NodeShape> {
     let mut nodes: Vec<NodeShape> = Vec::new();
     let mut seen = rustc_hash::FxHashMap::default();
     let mut unwanted = FxHashSet::default();

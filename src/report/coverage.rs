@@ -10,6 +10,8 @@ pub struct ModelCoverage {
     pub signatures: Vec<SignatureCoverage>,
     /// Restore or the init op was not replayed to its end.
     pub loading_out_of_budget: bool,
+    /// Some sizes or requests were not tried.
+    pub sizes_out_of_budget: bool,
 }
 
 pub struct SignatureCoverage {
@@ -27,6 +29,7 @@ impl ModelCoverage {
         });
         Self {
             signatures: signatures.collect(),
+            sizes_out_of_budget: session.is_out_of_budget(),
             loading_out_of_budget: session.restore.iter().chain(&session.init).any(|run| run.out_of_budget),
         }
     }
@@ -34,7 +37,10 @@ impl ModelCoverage {
     /// One sentence for each part that was not analysed in full.
     pub fn gaps(&self) -> Vec<String> {
         let loading = self.loading_out_of_budget.then(|| "loading: the analysis ran out of its budget of steps".into());
-        loading.into_iter().chain(self.signatures.iter().filter_map(SignatureCoverage::gap)).collect()
+        let sizes = self
+            .sizes_out_of_budget
+            .then(|| "sizes: the analysis ran out of its budget before it had tried all".into());
+        loading.into_iter().chain(sizes).chain(self.signatures.iter().filter_map(SignatureCoverage::gap)).collect()
     }
 }
 
@@ -79,7 +85,7 @@ mod tests {
         let run = Coverage { nodes: 70, analysed: 70, stopped_by: Vec::new(), out_of_budget: true };
         let signatures = vec![SignatureCoverage { signature: "predict".into(), run: Some(run) }];
         assert_eq!(
-            ModelCoverage { signatures, loading_out_of_budget: true }.gaps(),
+            ModelCoverage { signatures, loading_out_of_budget: true, sizes_out_of_budget: false }.gaps(),
             [
                 "loading: the analysis ran out of its budget of steps",
                 "predict: the analysis ran out of its budget of steps after 70 nodes"

@@ -53,6 +53,7 @@ struct Model<'r> {
     suppressed: Vec<Suppressed<'r>>,
     coverage: Vec<Coverage<'r>>,
     loading_out_of_budget: bool,
+    sizes_out_of_budget: bool,
 }
 
 #[derive(Serialize)]
@@ -192,6 +193,7 @@ impl<'r> Model<'r> {
             suppressed: suppressed.collect(),
             coverage: model.coverage.signatures.iter().map(Coverage::new).collect(),
             loading_out_of_budget: model.coverage.loading_out_of_budget,
+            sizes_out_of_budget: model.coverage.sizes_out_of_budget,
         }
     }
 }

@@ -34,9 +34,9 @@ pub fn reshape(form: Form, sent: &[i64], declared: &DeclaredShape, wanted: &Shap
         || fitting([&[1], sent, &[1]].concat()).map(|dims| send(dims, "add the batch dimension and a last axis"));
     let squeezed =
         || (0..sent.len()).find_map(|axis| fitting(without(axis)?)).map(|dims| send(dims, "drop an axis of 1"));
-    let transposed = || match sent {
-        &[rows, columns] => fitting(vec![columns, rows]).map(|dims| send(dims, "transpose it")),
-        &[batch, first, ref middle @ .., last] => fitting([&[batch], middle, &[last, first]].concat())
+    let transposed = || match *sent {
+        [rows, columns] => fitting(vec![columns, rows]).map(|dims| send(dims, "transpose it")),
+        [batch, first, ref middle @ .., last] => fitting([&[batch], middle, &[last, first]].concat())
             .map(|dims| send(dims, "put the channels last"))
             .or_else(|| Some(send(fitting([&[batch, last, first], middle].concat())?, "put the channels first"))),
         _ => None,

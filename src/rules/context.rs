@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::Location;
 use crate::analysis::{Obstacle, Place, Reach, Session, Sweep, Symbolic, obstacles};
 use crate::format::checkpoint::Verification;
-use crate::model::{MetaGraph, Model, Release, Signature, Site};
+use crate::model::{DEFAULT_SIGNATURE, MetaGraph, Model, Release, Signature, Site};
 
 use crate::request::{InputSpec, RequestFile};
 use crate::serving::Batching;
@@ -92,10 +92,12 @@ impl<'m> Context<'m> {
         self.obstacles.get_or_init(|| obstacles(&self.meta.program, self.target().into()))
     }
 
-    /// The callable signatures that the user asked about.
+    /// The callable signatures that the user asked about. The default comes first, and so gets the budget.
     pub fn signatures(&self) -> impl Iterator<Item = &'m Signature> + use<'m> {
         let only = self.options.signature.as_ref();
-        self.meta.callable_signatures().filter(move |signature| only.is_none_or(|name| *name == signature.name))
+        let others = self.meta.callable_signatures().filter(|signature| signature.name != DEFAULT_SIGNATURE);
+        let all = self.meta.signature(DEFAULT_SIGNATURE).into_iter().chain(others);
+        all.filter(move |signature| only.is_none_or(|name| *name == signature.name))
     }
 
     /// Those of them that can be run, each evaluated with symbolic sizes.

@@ -48,11 +48,10 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
             .detail("server", format!("even with the right tags, requests fail: {phrase}")),
         false => finding.detail("server", format!("the model loads, but requests fail: {phrase}")),
     };
-    if let Some(other) = cx.model.meta_graphs.iter().find(|other| other.callable_signatures().next().is_some()) {
-        if other.tags != meta.tags {
-            finding =
-                finding.detail("instead", format!("the meta graph tagged {{{}}} has some", other.tags.join(", ")));
-        }
+    if let Some(other) = cx.model.meta_graphs.iter().find(|other| other.callable_signatures().next().is_some())
+        && other.tags != meta.tags
+    {
+        finding = finding.detail("instead", format!("the meta graph tagged {{{}}} has some", other.tags.join(", ")));
     }
     findings.push(finding);
 }

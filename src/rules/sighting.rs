@@ -3,13 +3,11 @@
 use super::reached::describe;
 use super::{Context, Finding, Severity, words};
 use crate::analysis::{Branch, EventKind, Place, Root, Run};
-use crate::model::{DEFAULT_SIGNATURE, Signature};
+use crate::model::Signature;
 
 /// The signatures that were asked about and can be run, `serving_default` first.
 pub fn requests<'c>(cx: &'c Context) -> Vec<(&'c Signature, &'c Run)> {
-    let mut runs: Vec<_> = cx.symbolic_runs().map(|(signature, symbolic)| (signature, &symbolic.run)).collect();
-    runs.sort_by_key(|(signature, _)| signature.name != DEFAULT_SIGNATURE);
-    runs
+    cx.symbolic_runs().map(|(signature, symbolic)| (signature, &symbolic.run)).collect()
 }
 
 /// Restore and the init op, where the server runs them.

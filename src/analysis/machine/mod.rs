@@ -18,7 +18,7 @@ use crate::format::checkpoint::Checkpoint;
 use crate::model::{Node, Program, Site};
 
 /// One run evaluates at most this many nodes.
-pub const MAX_STEPS: u64 = 4_000_000;
+const MAX_STEPS: u64 = 3_000_000;
 const MAX_CONDITIONS: usize = 10_000;
 const MAX_BRANCH_FAILURES: usize = 64;
 
@@ -121,7 +121,7 @@ impl<'s, 'm> Machine<'s, 'm> {
         };
         let mut state = self.state.into_inner();
         state.forget_trace();
-        (Run { outputs, ..self.run.into_inner() }, state)
+        (Run { outputs, steps: self.steps.get(), ..self.run.into_inner() }, state)
     }
 
     pub fn program(&self) -> &'m Program {

@@ -111,10 +111,13 @@ struct Goal<'a> {
     targets: &'a [NodeId],
 }
 
+/// The plans of one function, each with the results that it computes.
+type Plans<'m> = Vec<(Vec<bool>, Rc<Plan<'m>>)>;
+
 pub struct Planner<'m> {
     pub program: &'m Program,
     pub registry: Registry<'m>,
-    functions: FxHashMap<GraphId, Vec<(Vec<bool>, Rc<Plan<'m>>)>>,
+    functions: FxHashMap<GraphId, Plans<'m>>,
     in_progress: Vec<GraphId>,
     /// Converters repeat the same few constants thousands of times.
     constants: FxHashMap<&'m [u8], Value>,

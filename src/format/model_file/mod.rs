@@ -1,5 +1,6 @@
 //! Reads `saved_model.pb` or `saved_model.pbtxt`, leaving out big constants.
 
+mod census;
 mod diagnose;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,9 @@ pub const SKIPPED_FROM_FIELD: u32 = 1002;
 
 /// Protobuf parsers count bytes in a signed 32-bit integer.
 const PROTOBUF_LIMIT: u64 = i32::MAX as u64;
+
+/// Text is held whole while it is converted.
+const MAX_TEXT_BYTES: usize = 400 << 20;
 
 #[derive(Debug)]
 pub struct ModelFile {
@@ -68,6 +72,9 @@ fn parse_text(file: &File) -> Result<SavedModel, Cause> {
     if let Some(cause) = diagnose::text(file) {
         return Err(cause);
     }
+    if file.len() > MAX_TEXT_BYTES as u64 {
+        return Err(Cause::OverLimit { limit: MAX_TEXT_BYTES, what: "bytes of text" });
+    }
     let text = file.read_all(PROTOBUF_LIMIT)?;
     let wire = text_proto::to_wire(&text, "tensorflow.SavedModel", Unknown::Skip)?;
     drop(text);
@@ -76,6 +83,7 @@ fn parse_text(file: &File) -> Result<SavedModel, Cause> {
 
 fn parse_binary(file: &File) -> Result<SavedModel, Cause> {
     let bytes = Bytes::from(trim::without_big_constants(file)?);
+    census::check(&bytes)?;
     let saved_model = SavedModel::decode(bytes).map_err(|error| Cause::Damaged(error.to_string()))?;
     if saved_model.meta_graphs.is_empty() {
         return Err(Cause::NoMetaGraph);

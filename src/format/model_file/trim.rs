@@ -14,7 +14,7 @@ const MAX_STRING_BYTES: u64 = 8 << 20;
 const MAX_ATTR_STRING_BYTES: u64 = 1 << 20;
 /// Once large string tensors have taken this much in all, further ones are held to the attribute limit.
 const STRING_BUDGET: u64 = 24 << 20;
-const MAX_KEPT_BYTES: usize = 512 << 20;
+const MAX_KEPT_BYTES: usize = 256 << 20;
 /// A tag and a varint.
 const MAX_HEADER_BYTES: usize = 20;
 /// A rewritten length is padded to this width, so that it can be filled in afterwards.
@@ -175,7 +175,7 @@ impl Trimmer {
 
     fn copy(&mut self, field: &Span) -> Result<(), Cause> {
         if self.out.len() as u64 + (field.end - field.start) > MAX_KEPT_BYTES as u64 {
-            return Err(Cause::OverLimit { limit: MAX_KEPT_BYTES });
+            return Err(Cause::OverLimit { limit: MAX_KEPT_BYTES, what: "bytes of graph" });
         }
         let out = &mut self.out;
         let append = |bytes: &[u8]| out.extend_from_slice(bytes);

@@ -53,8 +53,8 @@ pub enum Cause {
     #[error("has a syntax error at {0}")]
     Syntax(#[from] SyntaxError),
     /// TensorFlow may well load it.
-    #[error("holds more than {limit} bytes of graph, which is more than smlint reads")]
-    OverLimit { limit: usize },
+    #[error("holds more than {limit} {what}, which is more than smlint reads")]
+    OverLimit { limit: usize, what: &'static str },
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error("is damaged: {0}")]

@@ -9,6 +9,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+#[cfg(any(test, fuzzing))]
+pub use archive::search_bytes;
 pub use archive::{Contents, is_archive_name, search_archive};
 pub use file::File;
 use tree::{Member, Tree};
@@ -38,6 +40,13 @@ pub struct Entry {
 impl Export {
     pub fn folder(path: &Path) -> Self {
         Self { label: path.to_string_lossy().into(), place: Place::Folder(path.to_owned()) }
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn in_memory(files: &[(&str, &[u8])]) -> Self {
+        let mut tree = Tree::default();
+        files.iter().for_each(|&(name, bytes)| tree.insert(name, Member::Stored(File::from_bytes(bytes.into()))));
+        Self { label: "memory".into(), place: Place::Archive { tree: tree.into(), root: String::new() } }
     }
 
     /// The path as the user gave it.

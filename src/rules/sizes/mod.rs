@@ -5,7 +5,7 @@ mod path;
 
 use super::{Context, Finding, Role, Witness};
 use crate::analysis::{Failure, Origin, Sweep, Symbolic, Traced, Verdict};
-use crate::model::{DEFAULT_SIGNATURE, Signature};
+use crate::model::Signature;
 
 const MAX_FAULTS_SHOWN: usize = 4;
 
@@ -122,8 +122,7 @@ pub fn batch_evidence<'a, 'm>(cx: &'a Context<'m>) -> impl Iterator<Item = Evide
 
 /// Keras exports one function under two names. A finding that repeats another in all but its
 /// signature is folded into that one.
-pub fn push_merged(findings: &mut Vec<Finding>, mut new: Vec<Finding>) {
-    new.sort_by_key(|finding| finding.signature.as_deref() != Some(DEFAULT_SIGNATURE));
+pub fn push_merged(findings: &mut Vec<Finding>, new: Vec<Finding>) {
     let mut groups: Vec<(Finding, Vec<String>)> = Vec::new();
     for finding in new {
         let is_same = |first: &Finding| {

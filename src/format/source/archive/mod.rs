@@ -63,6 +63,14 @@ pub fn search_archive(path: &Path) -> Result<Contents, ArchiveError> {
     search().map_err(|cause| ArchiveError { label, cause })
 }
 
+/// What was found before any error.
+#[cfg(any(test, fuzzing))]
+pub fn search_bytes(bytes: &[u8]) -> Contents {
+    let mut contents = Contents::default();
+    let _ = search(&File::from_bytes(bytes.into()), "memory", 1, &mut Budget::new(0), &mut contents);
+    contents
+}
+
 fn search(file: &File, label: &str, depth: usize, budget: &mut Budget, contents: &mut Contents) -> io::Result<()> {
     if depth > MAX_DEPTH {
         return Err(damaged(format!("it lies inside {MAX_DEPTH} other archives, which is the limit")));

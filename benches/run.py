@@ -1,0 +1,101 @@
+#!/usr/bin/env python3
+"""Times smlint beside saved_model_cli and cat, and prints the tables of docs/performance.md. Needs GNU time.
+
+    run.py MODELS [--smlint PATH]
+
+Run it with the Python that has tensorflow-cpu and tf-keras. Models that MODELS lacks are written there first.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+GENERATED = ["resnet50", "graph-20k", "graph-200k", "weights-2g", "frozen-512m"]
+SMALL = ROOT / "fixtures/batch/onnx-loop-unrolled-8"
+STORE_SIZE = 1000
+RUNS = 11
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    cores: float
+
+    def __str__(self) -> str:
+        duration = f"{self.seconds:.1f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.1f} ms"
+        return f"{duration}, {self.megabytes:.0f} MB"
+
+
+def measure(*command: object, runs: int = RUNS) -> Cost:
+    """The median of the runs' times, and the greatest of their peaks. The start of GNU time itself is counted."""
+    costs = []
+    with tempfile.NamedTemporaryFile("r") as usage:
+        for _ in range(runs):
+            timed = ["time", "--quiet", "--format=%M %U %S", f"--output={usage.name}", *map(str, command)]
+            start = time.perf_counter()
+            done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            seconds = time.perf_counter() - start
+            if done.returncode > 1 or "Traceback" in done.stderr:
+                sys.exit(f"{' '.join(timed[4:])} failed:\n{done.stderr}")
+            kilobytes, user, system = map(float, Path(usage.name).read_text().split())
+            costs.append(Cost(seconds, kilobytes / 1024, (user + system) / seconds))
+    seconds, cores = statistics.median(cost.seconds for cost in costs), statistics.median(cost.cores for cost in costs)
+    return Cost(seconds, max(cost.megabytes for cost in costs), cores)
+
+
+def saved_model_cli(model: Path) -> Cost:
+    return measure(Path(sys.executable).with_name("saved_model_cli"), "show", "--all", "--dir", model, runs=3)
+
+
+def compare(smlint: Path, model: Path) -> str:
+    report = json.loads(subprocess.run([smlint, "check", model, "--format=json"], capture_output=True).stdout)
+    rules = {finding["rule"] for finding in report["models"][0]["findings"]}
+    if ("baked-batch" in rules) != (model == SMALL or model.name.startswith("graph-")):
+        sys.exit(f"{model.name} has the wrong findings: {sorted(rules)}")
+    theirs = saved_model_cli(model)
+    ours = [measure(smlint, "check", model), measure(smlint, "show", "--all", model)]
+    cells = [model.name, theirs, *(f"{cost} | {theirs.seconds / cost.seconds:,.0f}" for cost in ours)]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--smlint", type=Path, help="default: a release build of this checkout")
+    args = parser.parse_args()
+    if args.smlint is None:
+        subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
+    smlint = args.smlint or ROOT / "target/release/smlint"
+    if missing := [name for name in GENERATED if not (args.models / name).exists()]:
+        subprocess.run([sys.executable, ROOT / "benches/make_models.py", args.models, *missing], check=True)
+
+    print(
+        "| Model | `saved_model_cli show --all` | `smlint check` | Times faster | `smlint show --all` | Times faster |"
+    )
+    print("| --- | --- | --- | --- | --- | --- |")
+    for model in [SMALL, *(args.models / name for name in GENERATED)]:
+        print(compare(smlint, model), flush=True)
+
+    print("\n| Task | Cost | Cores used | Beside it | Its cost |\n| --- | --- | --- | --- | --- |")
+    weights = args.models / "weights-2g"
+    cat, deep = measure("cat", *weights.glob("variables/*.data-*")), measure(smlint, "check", "--deep", weights)
+    print(f"| `check --deep` on weights-2g | {deep} | {deep.cores:.1f} | `cat` of its shards | {cat} |")
+    with tempfile.TemporaryDirectory() as store:
+        for index in range(STORE_SIZE):
+            shutil.copytree(SMALL, Path(store, f"model-{index}", "1"))
+        whole, one = measure(smlint, "check", store, runs=3), saved_model_cli(SMALL)
+        task = f"`check` on {STORE_SIZE:,} copies of {SMALL.name}"
+    print(f"| {task} | {whole} | {whole.cores:.1f} | `saved_model_cli` on one | {one} |")
+
+
+if __name__ == "__main__":
+    main()

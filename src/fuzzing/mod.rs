@@ -1,0 +1,93 @@
+//! What the fuzz targets in `fuzz/` run. Each takes any bytes, and must neither panic nor take long.
+//! This module exists only under `cargo fuzz` and `cargo test`.
+
+mod kernels;
+#[cfg(test)]
+mod tests;
+
+pub use kernels::kernels;
+
+use std::sync::LazyLock;
+
+use crate::format::checkpoint::INDEX_NAME;
+use crate::format::mlir::Module;
+use crate::format::model_file::{BINARY_NAME, TEXT_NAME};
+use crate::format::source::{self, Export};
+use crate::inspect::{Inspection, Sections};
+use crate::model::Model;
+use crate::report::{self, ModelCoverage, ModelReport, Report};
+use crate::request::{InputSpec, RequestFile};
+use crate::rules::{self, Context, Options};
+use crate::serving::{Batching, ModelList};
+
+fn fixture(name: &str) -> std::path::PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "fixtures", name].iter().collect()
+}
+
+fn check_and_show(export: &Export) {
+    let model = match Model::load(export) {
+        Ok(model) => model,
+        Err(unreadable) => return drop(rules::unreadable_model::finding(&unreadable)),
+    };
+    let options = Options { deep: true, ..Options::default() };
+    let context = Context::new(&model, &options);
+    let mut report = Report::new(None);
+    report.models.push(ModelReport::new(export, model.file_name, rules::run(&context)));
+    report.models[0].coverage = ModelCoverage::of(&context);
+    report::text::render(&report, Some(80));
+    report::show::text::render(&Inspection::new(&context, Sections::ALL), false, Some(80));
+    report::show::saved_model_cli::all(&model);
+}
+
+/// A `saved_model.pb`, through every rule and every section of `show`.
+pub fn model(bytes: &[u8]) {
+    check_and_show(&Export::in_memory(&[(BINARY_NAME, bytes)]));
+}
+
+/// Everything that is read from text but JSON.
+pub fn text(bytes: &[u8]) {
+    check_and_show(&Export::in_memory(&[(TEXT_NAME, bytes)]));
+    rules::batching_config::findings(&Batching::parse(String::new(), bytes.into()));
+    let list = ModelList::parse(String::new(), bytes.into());
+    rules::serving_config::findings(&list, &list.entries.iter().flatten().map(|_| None).collect::<Vec<_>>());
+    let _ = String::from_utf8_lossy(bytes).parse::<InputSpec>();
+}
+
+/// A checkpoint's index, beside the graph and the shard of an export with sliced entries.
+pub fn checkpoint(bytes: &[u8]) {
+    const SHARD: &str = "variables/variables.data-00000-of-00001";
+    static FILES: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+        let read = |case: &str, file| std::fs::read(fixture(case).join(file)).expect("the fixture is there");
+        [read("load/checkpoint-partitioned-differently", BINARY_NAME), read("checkpoints/every-kind", SHARD)]
+    });
+    check_and_show(&Export::in_memory(&[(BINARY_NAME, &FILES[0]), (INDEX_NAME, bytes), (SHARD, &FILES[1])]));
+}
+
+/// A request in any form, or a warm-up file, for a model with plain inputs and for one that parses examples.
+pub fn request(bytes: &[u8]) {
+    static MODELS: LazyLock<[Model; 2]> = LazyLock::new(|| {
+        ["requests/churn-wrong-key", "healthy/estimator-wide-deep-examples"]
+            .map(|case| Model::load(&Export::folder(&fixture(case))).expect("the fixture is sound"))
+    });
+    let file = RequestFile::read(String::new(), bytes, 0).expect("a slice can be read");
+    for model in &*MODELS {
+        file.check(&Context::new(model, &Options::default()));
+    }
+}
+
+pub fn archive(bytes: &[u8]) {
+    for export in source::search_bytes(bytes).exports {
+        export.total_size();
+        export.list("variables");
+        let _ = export.read(BINARY_NAME, 1 << 20);
+    }
+}
+
+/// The bytecode in an `XlaCallModule`. What its operations mean is reached through `model`.
+pub fn stablehlo(bytes: &[u8]) {
+    let Some(module) = Module::read(bytes) else { return };
+    module.tensor_types().for_each(drop);
+    for body in module.functions().into_iter().flatten().filter_map(|(_, function)| module.body(&function)) {
+        body.operations.iter().for_each(|operation| module.attributes(operation).for_each(drop));
+    }
+}

@@ -1,0 +1,56 @@
+//! The targets on seeded damage, and on every input with which the fuzzer has found a fault.
+
+use std::fs;
+
+use super::*;
+use crate::format::testing::{damaged_copies, flips, noise};
+
+fn read(name: &str) -> Vec<u8> {
+    fs::read(fixture(name)).unwrap()
+}
+
+#[test]
+fn a_damaged_graph_is_checked_and_shown() {
+    damaged_copies(&read("batch/slice-size-8/saved_model.pb")).for_each(|bytes| model(&bytes));
+    flips(&read("variables/table-without-init-op/saved_model.pb")).for_each(|bytes| model(&bytes));
+}
+
+#[test]
+fn a_damaged_index_is_checked_and_shown() {
+    damaged_copies(&read("load/checkpoint-partitioned-differently/variables/variables.index"))
+        .for_each(|bytes| checkpoint(&bytes));
+}
+
+#[test]
+fn a_damaged_request_is_checked() {
+    for name in [
+        "churn-ragged-rows/request.json",
+        "churn-wrong-key/request.pbtxt",
+        "churn-current-warmup/assets.extra/tf_serving_warmup_requests",
+    ] {
+        damaged_copies(&read(&format!("requests/{name}"))).step_by(3).for_each(|bytes| request(&bytes));
+    }
+}
+
+#[test]
+fn kernels_take_extreme_inputs() {
+    noise(20_000 * 48).chunks(48).for_each(kernels);
+}
+
+#[test]
+fn past_faults_stay_mended() {
+    let targets = [
+        ("archive", archive as fn(&[u8])),
+        ("checkpoint", checkpoint),
+        ("kernels", kernels),
+        ("model", model),
+        ("request", request),
+        ("stablehlo", stablehlo),
+        ("text", text),
+    ];
+    for file in fs::read_dir(fixture("fuzzed")).unwrap().map(Result::unwrap) {
+        let name = file.file_name().into_string().unwrap();
+        let (_, target) = targets.iter().find(|(prefix, _)| name.starts_with(prefix)).unwrap();
+        target(&fs::read(file.path()).unwrap());
+    }
+}
