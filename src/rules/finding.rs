@@ -77,6 +77,8 @@ pub struct PathStep {
     pub role: Role,
     /// How many nodes are left out between the previous step and this one.
     pub skipped_before: usize,
+    /// It does not follow from the previous step, but joins the way at the next.
+    pub is_aside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -36,6 +36,11 @@ fn a_loop_over_a_constant_range_fails_where_tensorflow_does() {
 }
 
 #[test]
+fn a_bincount_of_fixed_width_has_it() {
+    assert_eq!(shapes(&["healthy/multi-hot-5", "--ignore-annotations"])["outputs"]["y"], json!(["batch", 5]));
+}
+
+#[test]
 fn nodes_are_found_inside_functions() {
     let nodes = &shapes(&[UNROLLED, "--node", "*Concat_70"])["nodes"];
     assert_eq!((&nodes[0]["op"], &nodes[0]["shape"][0]), (&json!("ConcatV2"), &json!(8)), "{nodes}");

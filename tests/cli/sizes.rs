@@ -33,6 +33,12 @@ fn the_accepted_sizes_come_from_the_graph() {
 }
 
 #[test]
+fn a_limit_is_not_claimed_when_its_multiples_work() {
+    let sizes = &finding("batch/groups-of-up-to-4", "baked-batch")["batch_sizes"];
+    assert!(sizes["accepted"].is_null() && sizes["works"].as_array().unwrap().contains(&json!(8)), "{sizes}");
+}
+
+#[test]
 fn an_unrolled_loop_shows_all_three_ways_to_go_wrong() {
     insta::assert_snapshot!(smlint(["check", "batch/onnx-loop-unrolled-8"]).run().exits(1).stdout);
 }

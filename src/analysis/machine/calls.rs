@@ -63,6 +63,8 @@ impl<'m> Machine<'_, 'm> {
     }
 
     fn call(&self, node: Node, function: GraphId, wanted: Option<&[bool]>, arguments: Vec<Value>) -> Flow<Vec<Value>> {
+        // A remembered call must cost something too, or a loop of such calls would never be generalised.
+        self.spend(1 + arguments.len() as u64 / 16)?;
         let plan = self.planner.borrow_mut().function(function, wanted);
         let Some(plan) = plan.filter(|_| self.depth.get() < MAX_NESTING) else {
             self.lose_track(node);

@@ -224,6 +224,11 @@ impl<'s, 'm> Sweeper<'s, 'm> {
         for fault in [below, above].into_iter().flatten() {
             self.bisect(reference, fault);
         }
+        // Groups of `min(4, batch)` rows look like a limit of 4, until 8 is tried.
+        let most = self.sweep.sizes(Verdict::Works).next_back().filter(|&most| most > reference);
+        if let Some(most) = most.filter(|most| self.sweep.probes.contains_key(&(most + 1))) {
+            self.probe(most * 2);
+        }
         // A size that passes every check and still comes out wrong is the worst kind.
         if let Some(size) = suspects::next_admitted(&self.symbolic.run.conditions, &self.sweep, reference + 1) {
             self.probe(size);

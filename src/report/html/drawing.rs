@@ -12,6 +12,8 @@ const COLUMN: usize = 8;
 const BOX_HEIGHT: usize = 44;
 const GAP: usize = 26;
 const PADDING: usize = 10;
+/// How far a box that joins the way from the side is moved off it.
+const ASIDE: usize = 60;
 const MAX_NAME_COLUMNS: usize = 72;
 const MAX_CALLS: usize = 8;
 
@@ -22,6 +24,7 @@ struct Stop {
     outcome: String,
     class: &'static str,
     skipped_before: usize,
+    is_aside: bool,
 }
 
 /// Empty for a finding that is not about a node.
@@ -29,7 +32,7 @@ pub fn figure(finding: &Finding) -> String {
     let stops = if finding.path.is_empty() { calls(finding) } else { path(finding) };
     let widest = |cell: fn(&Stop) -> &str| stops.iter().map(|stop| escape(cell(stop)).width()).max().unwrap_or(0);
     let box_width = widest(|stop| &stop.name).max(widest(|stop| &stop.kind)) * COLUMN + 2 * PADDING;
-    let width = box_width + widest(|stop| &stop.outcome).max(16) * COLUMN + 2 * PADDING;
+    let width = ASIDE + box_width + widest(|stop| &stop.outcome).max(16) * COLUMN + 2 * PADDING;
     let height = (stops.len() * (BOX_HEIGHT + GAP)).saturating_sub(GAP) + 2;
     let shapes: String = stops.iter().enumerate().map(|(index, stop)| draw(stop, index, box_width)).collect();
     if shapes.is_empty() {
@@ -55,6 +58,7 @@ fn path(finding: &Finding) -> Vec<Stop> {
             Role::Input | Role::Step | Role::Output => "plain",
         },
         skipped_before: step.skipped_before,
+        is_aside: step.is_aside,
     });
     stops.collect()
 }
@@ -68,6 +72,7 @@ fn calls(finding: &Finding) -> Vec<Stop> {
         outcome: String::new(),
         class,
         skipped_before,
+        is_aside: false,
     };
     let start = finding.signature.iter().map(|name| stop(name, "signature".into(), "plain", 0));
     let calls = location.call_chain.iter().take(MAX_CALLS).map(|call| stop(call, "call".into(), "plain", 0));
@@ -82,17 +87,26 @@ fn draw(stop: &Stop, index: usize, box_width: usize) -> String {
         format!("<text x=\"{x}\" y=\"{y}\" class=\"{class}\">{}</text>", text(words))
     };
     let mut out = format!("<g class=\"{}\">", stop.class);
-    if index > 0 {
-        let line = if stop.skipped_before > 0 { "skips" } else { "direct" };
+    let line = if stop.skipped_before > 0 { "skips" } else { "direct" };
+    let left = if stop.is_aside { ASIDE } else { 0 };
+    if stop.is_aside {
+        out += &format!("<path class=\"{line}\" d=\"M{arrow} {top}m0 -{GAP}v{}\"/>", GAP + BOX_HEIGHT);
+        out += &format!("<path d=\"M{} {}v{GAP}m-4 -6l4 6l4 -6\"/>", arrow + left, top + BOX_HEIGHT);
+    } else if index > 0 {
         out +=
             &format!("<path class=\"{line}\" d=\"M{arrow} {top}v-{GAP}\"/><path d=\"M{arrow} {top}m-4 -6l4 6l4 -6\"/>");
     }
     if stop.skipped_before > 0 {
         out += &label(arrow + PADDING, top.saturating_sub(9), "faint", &words::count(stop.skipped_before, "more node"));
     }
-    out += &format!("<rect x=\"1\" y=\"{top}\" width=\"{box_width}\" height=\"{BOX_HEIGHT}\" rx=\"5\"/>");
-    out += &label(PADDING, top + 18, "name", &stop.name);
-    out += &label(PADDING, top + 35, "faint", &stop.kind);
-    out += &label(box_width + PADDING, top + 27, if stop.class == "plain" { "shape" } else { "tone" }, &stop.outcome);
+    out += &format!("<rect x=\"{}\" y=\"{top}\" width=\"{box_width}\" height=\"{BOX_HEIGHT}\" rx=\"5\"/>", left + 1);
+    out += &label(left + PADDING, top + 18, "name", &stop.name);
+    out += &label(left + PADDING, top + 35, "faint", &stop.kind);
+    out += &label(
+        left + box_width + PADDING,
+        top + 27,
+        if stop.class == "plain" { "shape" } else { "tone" },
+        &stop.outcome,
+    );
     out + "</g>\n"
 }

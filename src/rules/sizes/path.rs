@@ -24,6 +24,7 @@ pub fn steps(evidence: &Evidence, origin: &Origin, target: Traced, role: Role) -
         },
         role,
         skipped_before,
+        is_aside: false,
     };
     // Pushes the nodes between the ends of a way that change the shape, and counts those after them.
     let push_stretch = |steps: &mut Vec<PathStep>, way: &[Traced]| {
@@ -42,7 +43,9 @@ pub fn steps(evidence: &Evidence, origin: &Origin, target: Traced, role: Role) -
     let (way_in, mut way_out) = (origin.way_in(), origin.way_out(&evidence.symbolic.run.trace, target));
     let mut steps = Vec::from_iter(way_in.first().map(|&input| step(input, Role::Input, 0)));
     let skipped = push_stretch(&mut steps, &way_in);
-    steps.extend(origin.carriers.first().map(|&first| step(first, Role::Origin, skipped)));
+    steps.extend(
+        origin.carriers.first().map(|&first| PathStep { is_aside: true, ..step(first, Role::Origin, skipped) }),
+    );
     let (skipped, pivot_role) = if origin.carriers.is_empty() { (skipped, Role::Origin) } else { (0, Role::Step) };
     if origin.pivot.site() == target.site() {
         steps.push(step(target, role, skipped));

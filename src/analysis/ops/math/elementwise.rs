@@ -6,7 +6,7 @@ use crate::analysis::ops::elements::{generate, is_occupied, nth, repeated_at};
 use crate::analysis::ops::prelude::*;
 use crate::analysis::ops::strings::joined_inputs;
 use crate::analysis::value::MAX_INTEGER_ELEMENTS;
-use crate::model::DType;
+use crate::model::{DType, Node};
 
 /// The kernels broadcast over this many groups of neighbouring axes that behave alike.
 const MAX_BROADCAST_GROUPS: usize = 5;
@@ -158,15 +158,19 @@ fn arithmetic(op: &Op, function: Binary) -> Outcome {
     binary(op, |dtype, a, b| fit(dtype, function(op, dtype, a, b)))
 }
 
-/// `min(n, max(n, x))` is `n` whatever `x` is. It is how a ragged tensor comes by its number of rows.
+/// `min(n, max(n, x))` is `n` whatever `x` is. It is how a ragged tensor comes by its number of rows, and a
+/// bincount by its width.
 fn minimum(op: &Op) -> Outcome {
     let other = op.node.input_node(1).filter(|other| other.op() == "Maximum" && op.shape(1).rank() == Some(0));
-    match (op.node.inputs().first(), other) {
-        (Some(bound), Some(other)) if other.inputs().contains(bound) && operand_type(op).is_integer() => {
-            op.emit(op.input(0).clone())
-        }
-        _ => arithmetic(op, number::minimum),
+    let repeats_bound = |other: Node| {
+        let constant = |index| other.input_node(index)?.stored_attr("value")?.tensor()?.integers(1)?.pop();
+        op.node.inputs().first().is_some_and(|bound| other.inputs().contains(bound))
+            || op.scalar(0).known().is_some_and(|bound| [0, 1].map(constant).contains(&Some(bound)))
+    };
+    if other.is_some_and(repeats_bound) && operand_type(op).is_integer() {
+        return op.emit(op.input(0).clone());
     }
+    arithmetic(op, number::minimum)
 }
 
 /// Adding one number to a range of positions, or taking it away, moves both ends.
