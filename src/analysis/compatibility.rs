@@ -222,11 +222,7 @@ pub struct Support {
 
 impl Support {
     /// A GPU, and XLA being switched on, are matters of deployment and are taken as given.
-    pub fn of(meta: &MetaGraph) -> Self {
-        Self::with_reach(meta, &Reach::new(meta))
-    }
-
-    pub fn with_reach(meta: &MetaGraph, reach: &Reach) -> Self {
+    pub fn of(meta: &MetaGraph, reach: &Reach) -> Self {
         let mut blocking = obstacles(&meta.program, Releases::all());
         blocking.retain(|obstacle| {
             !matches!(obstacle.problem, Problem::NoCpuKernel(Kernel::Gpu | Kernel::Compiles))

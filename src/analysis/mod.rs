@@ -25,6 +25,8 @@ mod training;
 mod value;
 
 #[cfg(test)]
+mod agreement;
+#[cfg(test)]
 mod differential;
 
 pub use axes::{Axes, Axis, BATCH};

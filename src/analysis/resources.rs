@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Content, Shape, Value};
-use crate::model::{Attr, DType, Node, Site};
+use crate::model::{Attr, DType, Node, Program, Site};
 
 /// The shared name that asks for a resource which nothing else can reach.
 const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -38,6 +38,10 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// Its node makes a new one each time that it runs.
+    pub fn is_anonymous_table(&self, program: &Program) -> bool {
+        program.node(self.site).op() == "AnonymousHashTable"
+    }
     pub fn is_variable(&self) -> bool {
         matches!(self.kind, ResourceKind::Variable | ResourceKind::RefVariable)
     }
@@ -151,6 +155,14 @@ impl State {
         }
         self.contents[index] = Some((stage, value));
         self.version += 1;
+    }
+
+    /// Unsets the resources that end with their run, unless another resource has been given their handle.
+    pub fn forget(&mut self, is_fleeting: impl Fn(ResourceId) -> bool) {
+        let held: Vec<_> = self.contents.iter().flatten().filter_map(|(_, value)| value.resource()).collect();
+        for (content, id) in self.contents.iter_mut().zip((0..).map(ResourceId)) {
+            content.take_if(|_| is_fleeting(id) && !held.contains(&id));
+        }
     }
 
     /// Drops the values' places in a trace that has ended.

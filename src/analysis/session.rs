@@ -118,6 +118,8 @@ impl<'m> Session<'m> {
             Settings { keep_going: true, patient: false, trace: stage == Stage::Init, ..Settings::default() };
         let (run, state) = self.run_stage(&callable, values, stage, settings);
         self.state = state;
+        let planner = self.planner.borrow();
+        self.state.forget(|id| planner.registry.get(id).is_anonymous_table(self.program));
         Some(run)
     }
 

@@ -4,10 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Dim;
-use crate::model::DeclaredShape;
-
-/// TensorFlow's own limit.
-pub const MAX_RANK: usize = 254;
+use crate::model::{DeclaredShape, MAX_RANK};
 
 /// A shape whose rank, or any size, may be unknown. Cloning is cheap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

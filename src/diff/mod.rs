@@ -57,7 +57,7 @@ fn tag_sets(old: &Context, new: &Context) -> Vec<Change> {
 }
 
 fn runtime<'m>(old: &Context<'m>, new: &Context<'m>) -> Option<Change> {
-    let [before, after] = [old, new].map(|cx| Support::with_reach(cx.meta, cx.reach()));
+    let [before, after] = [old, new].map(|cx| Support::of(cx.meta, cx.reach()));
     let lost = before.releases & !after.releases;
     if before.releases == after.releases {
         return None;

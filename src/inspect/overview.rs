@@ -42,7 +42,7 @@ impl Overview {
             total_bytes: export.total_size(),
             variable_bytes: total(export.list("variables").iter().map(|file| file.size)),
             nodes: cx.meta.program.graphs().map(|graph| graph.node_count()).sum(),
-            support: Support::with_reach(cx.meta, cx.reach()),
+            support: Support::of(cx.meta, cx.reach()),
             fingerprint: Fingerprint::read(export),
         }
     }

@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::format::{proto, wire};
 
+/// TensorFlow's own limit.
+pub const MAX_RANK: usize = 254;
+
 /// A stored shape: `None` for an unknown rank, and -1 for an unknown size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DeclaredShape(pub Option<Vec<i64>>);

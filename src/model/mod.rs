@@ -20,7 +20,7 @@ mod tensor;
 use std::sync::OnceLock;
 
 pub use attr::Attr;
-pub use declared_shape::DeclaredShape;
+pub use declared_shape::{DeclaredShape, MAX_RANK};
 pub use dtype::DType;
 pub use graph::{Defect, Edge, Graph, GraphId, Node, NodeId, OpType, Port, Site};
 pub use keras::KerasLayer;

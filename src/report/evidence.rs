@@ -128,7 +128,7 @@ mod tests {
 
     fn step(node: &str, op: &str, shape: &str, role: Role, skipped_before: usize) -> PathStep {
         let location = Location { node: node.into(), op: op.into(), function: None, call_chain: Vec::new() };
-        PathStep { location, shape: shape.into(), role, skipped_before }
+        PathStep { location, shape: shape.into(), role, skipped_before, is_aside: false }
     }
 
     #[test]

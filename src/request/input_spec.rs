@@ -3,10 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::{DType, DeclaredShape};
-
-/// TensorFlow's own limit.
-const MAX_RANK: usize = 254;
+use crate::model::{DType, DeclaredShape, MAX_RANK};
 
 /// One `--input`. It implements `FromStr`, so clap can parse it.
 #[derive(Clone, Debug, PartialEq)]

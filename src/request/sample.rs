@@ -170,7 +170,10 @@ fn variations(signature: &Signature, base: &Sample) -> impl Iterator<Item = Samp
         sample.tensors[index] = tensor;
         sample
     });
-    changed.chain([zeros])
+    // A sparse input comes as three, of which the indices must lie within the dense shape.
+    let mut at_origin = base.clone();
+    at_origin.tensors.iter_mut().filter(|tensor| tensor.shape.len() == 2).for_each(|tensor| tensor.fill = Fill::Zeros);
+    [at_origin].into_iter().chain(changed).chain([zeros])
 }
 
 /// False where an output has a constant number of rows that is not the batch size.

@@ -22,6 +22,10 @@ const PASSING_OPS: [&str; 9] = [
 /// JPEG, PNG, GIF, BMP, WebP and the two forms of JPEG XL.
 const IMAGE_MAGIC: [&[u8]; 7] = [b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"RIFF", b"\xff\x0a", b"\0\0\0\x0cJXL"];
 
+pub fn is_image_decoder(op: &str) -> bool {
+    matches!(op, "DecodeImage" | "DecodeJpeg" | "DecodePng" | "DecodeAndCropJpeg")
+}
+
 pub enum StringUse<'m> {
     Other,
     Examples(ExampleInput<'m>),
@@ -48,8 +52,8 @@ impl<'m> StringUse<'m> {
         let program = &cx.meta.program;
         let op = |traced: &Traced| program.node(traced.site()).op();
         let site = |name| Some(Site { graph: GraphId::TOP, node: program.top().find_tensor(name)?.node });
-        let is_decoder = |op| matches!(op, "DecodeImage" | "DecodeJpeg" | "DecodePng" | "DecodeAndCropJpeg");
-        for decoder in symbolic.run.trace.iter().filter(|traced| is_decoder(op(traced))) {
+
+        for decoder in symbolic.run.trace.iter().filter(|traced| is_image_decoder(op(traced))) {
             let mut is_certain = decoder.place().branch.is_none_or(|branch| !branch.by_data);
             for source in std::iter::successors(decoder.input(0), |traced| traced.input(0)) {
                 let fed =

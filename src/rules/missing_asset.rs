@@ -1,7 +1,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sighting::{self, Sighting};
-use super::{Context, Finding, Rule, Severity, words};
+use super::{Context, Finding, Rule, Severity, vocabulary, words};
 use crate::analysis::{ASSETS_PREFIX, Content, EventKind, Place, Root};
 use crate::format::sniff::{HEAD_BYTES, Impostor, sniff};
 use crate::format::source::Export;
@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "a file that loading or a signature reads is not in `assets/`",
     explanation: r#"Follows the path of each declared asset to the op that opens it, and looks for the file in `assets/`. It points out a file
-whose name differs only in case, or that lies in another folder. A vocabulary that is empty fails too.
+whose name differs only in case, or that lies in another folder. A vocabulary fails too when it is empty, shorter than its table
+expects, or has a blank or repeated line. One over 1 MiB is read only with `--deep`, and then up to 64 MiB.
 
 It is a warning when the path goes to an op that smlint does not know, or when the file is a Git LFS pointer, whose
 lines would become the vocabulary. A declared asset that nothing opens may be absent, and gets a note.
@@ -31,6 +32,8 @@ cp -r export models/ranker/7                                   # after
     check: Some(check),
 };
 
+const QUICK_VOCABULARY_BYTES: u64 = 1 << 20;
+const DEEP_VOCABULARY_BYTES: u64 = 64 << 20;
 const COPY_ALL: &str = "copy the whole export, with assets/ beside saved_model.pb";
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
@@ -145,7 +148,8 @@ fn misplaced(export: &Export, name: &str) -> Option<String> {
 fn unusable(cx: &Context, seen: Sighting, name: &str) -> Option<Finding> {
     let path = path_of(name);
     let reader = cx.meta.program.node(seen.place.site);
-    let head = cx.model.export.open(&path).ok()?.head(HEAD_BYTES).ok()?;
+    let file = cx.model.export.open(&path).ok()?;
+    let head = file.head(HEAD_BYTES).ok()?;
     let finding = match sniff(&head) {
         Some(pointer @ (Impostor::LfsPointer | Impostor::AnnexPointer)) => {
             Finding::new(&RULE, format!("{path} is {pointer}"))
@@ -153,11 +157,13 @@ fn unusable(cx: &Context, seen: Sighting, name: &str) -> Option<Finding> {
                 .detail("server", "reads the pointer's text in place of the file, and fails or answers wrongly")
                 .help(pointer.repair())
         }
-        _ if head.is_empty() && reader.op().starts_with("InitializeTableFromTextFile") => {
-            Finding::new(&RULE, format!("{path} is empty, and a table is filled from it"))
+        _ if reader.op().starts_with("InitializeTableFromTextFile") => {
+            let limit = if cx.options.deep { DEEP_VOCABULARY_BYTES } else { QUICK_VOCABULARY_BYTES };
+            let (problem, phrase) = vocabulary::fault(reader, &file.read_all(limit).ok()?)?;
+            Finding::new(&RULE, format!("{path} {problem}"))
                 .severity(seen.severity(cx))
-                .detail("server", seen.failure(cx, "Read less bytes than requested"))
-                .help("copy the file again; if the vocabulary was empty at export, give it at least one line")
+                .detail("server", seen.failure(cx, phrase))
+                .help("copy the file again; to change a vocabulary, export again with one distinct entry on each line")
         }
         _ => return None,
     };

@@ -9,6 +9,7 @@ mod runner;
 mod sighting;
 mod sizes;
 mod unset;
+mod vocabulary;
 mod weights;
 pub mod words;
 

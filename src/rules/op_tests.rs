@@ -163,7 +163,7 @@ fn the_graph_may_shut_out_old_releases() {
 #[test]
 fn the_oldest_release_has_all_that_the_server_needs() {
     let oldest = |model: Model| {
-        let support = Support::of(model.default_meta_graph());
+        let support = Support::of(model.default_meta_graph(), &crate::analysis::Reach::new(model.default_meta_graph()));
         (support.oldest().map(|release| release.to_string()), support.needs)
     };
     let debug_name = "op: 'VarHandleOp' attr { key: 'debug_name' value { s: 'w' } }";

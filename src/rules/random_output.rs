@@ -1,5 +1,4 @@
-use super::sighting::{self, merge_signatures};
-use super::training_mode::is_for_training;
+use super::training_mode::in_serving_signatures;
 use super::{Context, Finding, Rule, Severity};
 use crate::analysis::{Run, random_draw, training_ops};
 
@@ -26,8 +25,7 @@ noise = tf.random.stateless_normal(shape, seed)  # after
 };
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
-    let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
-    findings.extend(merge_signatures(serving.filter_map(|(signature, run)| Some((signature, report(cx, run)?)))));
+    findings.extend(in_serving_signatures(cx, report));
 }
 
 fn report(cx: &Context, run: &Run) -> Option<Finding> {

@@ -64,7 +64,8 @@ impl Sighting<'_> {
     }
 }
 
-fn name_branch(cx: &Context, branch: Branch) -> String {
+/// `the true branch of cond`.
+pub fn name_branch(cx: &Context, branch: Branch) -> String {
     let node = cx.meta.program.node(branch.site);
     let way = match (node.op().ends_with("Case"), branch.arm) {
         _ if branch.is_loop(&cx.meta.program) => "the body".into(),

@@ -1,7 +1,6 @@
 use rustc_hash::FxHashSet;
 
-use super::sighting::{self, merge_signatures};
-use super::training_mode::is_for_training;
+use super::training_mode::in_serving_signatures;
 use super::{Context, Finding, Rule, Severity, words};
 use crate::analysis::{EventKind, ResourceKind, Run, is_random, training_ops};
 
@@ -27,8 +26,7 @@ keras.layers.LSTM(64, return_state=True)(x, initial_state=state)  # after
 };
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
-    let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
-    findings.extend(merge_signatures(serving.filter_map(|(signature, run)| Some((signature, report(cx, run)?)))));
+    findings.extend(in_serving_signatures(cx, report));
 }
 
 fn report(cx: &Context, run: &Run) -> Option<Finding> {

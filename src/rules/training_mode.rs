@@ -30,14 +30,17 @@ If the randomness is meant, as in Monte Carlo dropout, ignore this rule for that
 };
 
 fn check(cx: &Context, findings: &mut Vec<Finding>) {
+    findings.extend(in_serving_signatures(cx, |cx, run| report(cx, &training_ops(&cx.meta.program, run))));
+}
+
+/// What `report` finds in the signatures that are not there to train, merged.
+pub fn in_serving_signatures(cx: &Context, report: fn(&Context, &Run) -> Option<Finding>) -> Vec<Finding> {
     let serving = sighting::requests(cx).into_iter().filter(|(signature, run)| !is_for_training(cx, signature, run));
-    let found =
-        serving.filter_map(|(signature, run)| Some((signature, report(cx, &training_ops(&cx.meta.program, run))?)));
-    findings.extend(merge_signatures(found));
+    merge_signatures(serving.filter_map(|(signature, run)| Some((signature, report(cx, run)?))))
 }
 
 /// Whether the signature's name, its method or an optimizer's step says that it does not serve.
-pub fn is_for_training(cx: &Context, signature: &Signature, run: &Run) -> bool {
+fn is_for_training(cx: &Context, signature: &Signature, run: &Run) -> bool {
     let name = signature.name.to_lowercase();
     let is_named = name
         .split(|letter: char| !letter.is_alphabetic())

@@ -58,6 +58,11 @@ fn report(cx: &Context, is_iterator: bool, rescue: Option<Rescue>, uses: &[Unset
             "the signature still reads from an input pipeline, whose initializer the server does not run".into(),
             "build the serving graph on a placeholder instead of iterator.get_next(), and export that",
         ),
+        false if uses.iter().all(|used| used.resource.is_anonymous_table(&cx.meta.program)) => (
+            "an anonymous table is made anew in each run, so a request never sees the one that the init op filled"
+                .into(),
+            "create the table without experimental_is_anonymous=True, and export again",
+        ),
         false => table_cause(cx),
     };
     let problem = if is_race { "used and initialised in no fixed order" } else { "used but never initialised" };

@@ -167,7 +167,7 @@ fn with_history(finding: Finding, obstacles: &[&Obstacle]) -> Finding {
 
 fn release_help(cx: &Context) -> String {
     let target = cx.target();
-    match Support::of(cx.meta).releases {
+    match Support::of(cx.meta, cx.reach()).releases {
         Releases::NONE => format!("export with TensorFlow {target}, or serve with the release that made the export"),
         releases => format!("serve with a release that can ({releases}), or export with TensorFlow {target}"),
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::common::{Folder, fixture, smlint};
-use crate::graph::{FLOAT, Graph};
+use crate::graph::{FLOAT, Graph, attr};
 
 #[test]
 fn every_signature_that_ever_ran_gets_a_request_that_passes() {
@@ -56,4 +56,31 @@ fn a_scalar_input_needs_the_columnar_form() {
         Graph::new().input("x", "DT_FLOAT", &[]).node("y", "Relu", &["x"], FLOAT).output("y", "DT_FLOAT", &[]).export();
     assert_eq!(model.smlint(["example"]).json()["inputs"]["x"], 0.0);
     model.smlint(["example", "--format", "row"]).run().refuses("use --format columnar");
+}
+
+#[test]
+fn an_image_is_encoded_as_the_model_decodes_it() {
+    let string_for = |first_op: &str, attrs: &str| {
+        let graph = Graph::new().input("x", "DT_STRING", &[]).node("bytes", first_op, &["x"], attrs);
+        let model = graph.node("y", "DecodePng", &["bytes"], "").output("y", "DT_UINT8", &[-1, -1, -1]).export();
+        model.smlint(["example"]).json()["inputs"]["x"].take()
+    };
+    assert!(string_for("Identity", &attr("T", "type: DT_STRING"))["b64"].as_str().unwrap().starts_with("iVBORw0KGgo"));
+    assert!(string_for("DecodeBase64", "").as_str().unwrap().starts_with("iVBORw0KGgo"));
+}
+
+#[test]
+fn the_indices_of_a_flattened_sparse_input_lie_within_its_shape() {
+    let graph = ["a", "b"].into_iter().fold(Graph::new().constant("zero", "DT_FLOAT", &[], ""), |graph, name| {
+        let [values, shape, dense] = ["1", "2", "dense"].map(|part| format!("{name}_{part}"));
+        let graph =
+            graph.input(name, "DT_INT64", &[-1, 2]).input(&values, "DT_FLOAT", &[-1]).input(&shape, "DT_INT64", &[2]);
+        let types = attr("Tindices", "type: DT_INT64") + FLOAT;
+        graph.node(&dense, "SparseToDense", &[name, &shape, &values, "zero"], &types).output(
+            &dense,
+            "DT_FLOAT",
+            &[-1, -1],
+        )
+    });
+    assert_eq!(graph.export().smlint(["example"]).json()["inputs"]["b"], serde_json::json!([[0, 0]]));
 }

@@ -120,3 +120,44 @@ fn a_dtype_that_rest_cannot_carry_is_noted() {
     assert_eq!(cast_to("DT_HALF"), ["note[grpc-only-dtype]"]);
     assert_eq!(cast_to("DT_UINT8"), [""; 0]);
 }
+
+/// `y` is looked up in a table, which the init op fills from the asset `words.txt` of two lines.
+fn with_vocabulary(table_op: &str, contents: &str) -> Folder {
+    let types = |key: &str, value: &str| attr(key, "type: DT_STRING") + &attr(value, "type: DT_INT64");
+    let columns = attr("key_index", "i: -2") + &attr("value_index", "i: -1") + &attr("vocab_size", "i: 2");
+    let graph = Graph::new().input("x", "DT_STRING", &[-1]).output("y", "DT_INT64", &[-1]);
+    let graph = graph.constant("path", "DT_STRING", &[], "").constant("absent", "DT_INT64", &[], "");
+    let graph = graph.node("table", table_op, &[], &types("key_dtype", "value_dtype"));
+    let graph = graph.node("init", "InitializeTableFromTextFileV2", &["table", "path"], &columns);
+    let graph = graph.node("y", "LookupTableFindV2", &["table", "x", "absent"], &types("Tin", "Tout"));
+    let graph = graph.with("collection_def { key: 'legacy_init_op' value { node_list { value: 'init' } } }");
+    let folder = graph.with("asset_file_def { tensor_info { name: 'path:0' } filename: 'words.txt' }").export();
+    folder.write("assets/words.txt", contents);
+    folder
+}
+
+#[test]
+fn a_vocabulary_must_have_its_distinct_lines() {
+    for sound in ["a\nb", "a\r\nb\r\n", "a\nb\nb\n\n"] {
+        with_vocabulary("HashTableV2", sound).smlint(["check"]).run().exits(0);
+    }
+    for (contents, problem) in [
+        ("", "is empty"),
+        ("a\n", "has 1 of the 2 lines"),
+        ("a\na\n", "repeats line 1 on line 2"),
+        ("a\n\nb\n", "nothing on line 2"),
+    ] {
+        with_vocabulary("HashTableV2", contents)
+            .smlint(["check"])
+            .run()
+            .exits(1)
+            .prints("error[missing-asset]")
+            .prints(problem);
+    }
+}
+
+#[test]
+fn an_anonymous_table_does_not_outlive_the_init_op() {
+    let output = with_vocabulary("AnonymousHashTable", "a\nb\n").smlint(["check"]).run();
+    output.exits(1).prints("error[uninitialized-table]").prints("experimental_is_anonymous");
+}

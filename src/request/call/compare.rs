@@ -194,7 +194,7 @@ fn fits(given: &Literal, traced: &Structure) -> bool {
         Literal::None => false,
         Literal::Bool(_) => dtype == DType::BOOL,
         Literal::Int(_) => dtype.is_integer() || dtype.is_float(),
-        Literal::Float(_) => dtype.is_float(),
+        Literal::Float(number) => dtype.is_float() || (dtype.is_integer() && number.fract() == 0.0),
         Literal::Text(_) => dtype == DType::STRING,
     };
     converts && shape.dims().is_none_or(<[i64]>::is_empty)

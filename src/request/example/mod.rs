@@ -3,7 +3,10 @@
 mod binary;
 mod text;
 
-use super::strings::StringUse;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE;
+
+use super::strings::{StringUse, is_image_decoder};
 use super::{RequestFile, sample};
 use crate::model::{DType, Signature, TensorInfo};
 use crate::rules::{Context, Severity};
@@ -45,6 +48,18 @@ impl Input<'_> {
     }
 }
 
+/// For a string whose way through the graph is not known, by the decoders that the signature runs.
+fn guessed_string(cx: &Context, signature: &Signature) -> Vec<u8> {
+    let trace = cx.session().symbolic(signature).map(|symbolic| &symbolic.run.trace);
+    let runs = |wanted: fn(&str) -> bool| {
+        trace.iter().flat_map(|trace| trace.iter()).any(|traced| wanted(cx.meta.program.node(traced.site()).op()))
+    };
+    let has_one_string = signature.inputs.iter().filter(|input| input.dtype == DType::STRING).count() == 1;
+    // Failing all else, text that is also a number, in case the model converts it.
+    let content = if has_one_string && runs(is_image_decoder) { binary::image() } else { b"1".into() };
+    if runs(|op| op == "DecodeBase64") { URL_SAFE.encode(content).into() } else { content }
+}
+
 impl<'c, 'm> Example<'c, 'm> {
     pub fn new(
         cx: &'c Context<'m>,
@@ -56,12 +71,12 @@ impl<'c, 'm> Example<'c, 'm> {
             reason: format!("found no sizes that {} runs with", signature.name),
             help: format!("`smlint check` says why it fails{}", batch.map_or("", |_| "; or leave out --batch")),
         })?;
+        let plain = guessed_string(cx, signature);
         let input = |((info, tensor), string_use): ((&'m TensorInfo, _), StringUse)| {
             let string = match string_use {
                 StringUse::Examples(parsed) => binary::example(&parsed),
                 StringUse::Image { .. } => binary::image(),
-                // Text that is also a number, in case the model converts it.
-                StringUse::Other => b"1".into(),
+                StringUse::Other => plain.clone(),
             };
             Input { info, tensor, string }
         };

@@ -36,7 +36,9 @@ fn nested(input: &Input, shape: &[usize], first: usize) -> String {
     let Some((&count, inner)) = shape.split_first() else {
         return match input.dtype() {
             DType::BOOL => "false".into(),
-            DType::STRING if input.string == b"1" => "\"1\"".into(),
+            DType::STRING if input.string.iter().all(u8::is_ascii_graphic) => {
+                quoted(&String::from_utf8_lossy(&input.string))
+            }
             DType::STRING => format!("{{\"b64\": \"{}\"}}", STANDARD.encode(&input.string)),
             dtype if dtype.is_integer() => input.tensor.integer(first).to_string(),
             _ => "0.0".into(),

@@ -6,13 +6,11 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, general_purpose};
 
 use crate::analysis::{Dim, Elem, Value};
-use crate::model::{DType, TensorInfo};
+use crate::model::{DType, MAX_RANK, TensorInfo};
 use crate::request::grpc;
 use crate::request::json::{Json, Kind};
 use crate::request::review::{Checked, Remark, Review};
 use crate::request::strings::StringUse;
-
-const MAX_RANK: usize = 254;
 
 /// The values of one input: a whole tensor, or one row after another.
 pub struct Column<'a, 'm> {

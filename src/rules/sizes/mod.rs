@@ -81,14 +81,7 @@ impl<'a> Evidence<'a, '_> {
         let program = &self.cx.meta.program;
         let fails = format!("fails at {}: \"{}\"", program.node(failure.place.site).name(), failure.message);
         let Some(branch) = failure.place.branch else { return fails };
-        let chooser = program.node(branch.site);
-        let way = match (chooser.op(), branch.arm) {
-            ("Case" | "StatelessCase", arm) => format!("takes branch {arm} of"),
-            ("While" | "StatelessWhile", _) => "enters the loop".into(),
-            (_, 0) => "takes the false branch of".into(),
-            _ => "takes the true branch of".into(),
-        };
-        format!("when the data {way} {}, {fails}", chooser.name())
+        format!("when the data takes {}, {fails}", super::sighting::name_branch(self.cx, branch))
     }
 
     /// Where the symbolic run met the node that fails.

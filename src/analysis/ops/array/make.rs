@@ -5,7 +5,8 @@ use crate::analysis::ops::elements::{
 };
 use crate::analysis::ops::math::number::fit;
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::{MAX_RANK, joined};
+use crate::analysis::shape::joined;
+use crate::model::MAX_RANK;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {

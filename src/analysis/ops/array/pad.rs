@@ -4,7 +4,7 @@ use crate::analysis::ops::elements::{at, derive, integers, nth, position};
 use crate::analysis::ops::expect;
 use crate::analysis::ops::math::number::fit;
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::MAX_RANK;
+use crate::model::MAX_RANK;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {

@@ -2,7 +2,8 @@
 
 use crate::analysis::ops::elements::{at, derive, integers, is_occupied, nth, position};
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::{MAX_RANK, joined};
+use crate::analysis::shape::joined;
+use crate::model::MAX_RANK;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {

@@ -3,8 +3,7 @@
 use crate::analysis::ops::elements::{integers, spliced};
 use crate::analysis::ops::expect;
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::MAX_RANK;
-use crate::model::DType;
+use crate::model::{DType, MAX_RANK};
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {

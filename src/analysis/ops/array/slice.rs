@@ -3,7 +3,7 @@
 use super::make::require_stretch;
 use crate::analysis::ops::elements::{at, derive, described_shape, nth, position};
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::MAX_RANK;
+use crate::model::MAX_RANK;
 
 /// Exporters write this or more for "to the end".
 const FAR: i64 = i32::MAX as i64;

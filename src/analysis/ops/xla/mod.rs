@@ -8,8 +8,8 @@ use shapes::{Factor, ImageAxes, Window};
 
 use super::expect;
 use super::prelude::*;
-use crate::analysis::shape::MAX_RANK;
 use crate::format::wire::{self, Encoding};
+use crate::model::MAX_RANK;
 
 pub fn kernel(op: &str) -> Option<Kernel> {
     Some(match op {

@@ -3,8 +3,8 @@
 use super::module::Slot;
 use super::shapes::{self, Factor, ImageAxes, Window};
 use crate::analysis::ops::prelude::*;
-use crate::analysis::shape::MAX_RANK;
 use crate::format::mlir::{Attribute, Module, Operation};
+use crate::model::MAX_RANK;
 
 const ELEMENTWISE: &[&str] = &[
     "abs",

@@ -2,7 +2,7 @@
 //! `None` where the arguments do not fit together.
 
 use crate::analysis::Dim;
-use crate::analysis::shape::MAX_RANK;
+use crate::model::MAX_RANK;
 
 /// Axes or sizes, which an attribute or an operand gives.
 pub type Numbers<'a> = &'a [Dim];
