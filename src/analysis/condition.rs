@@ -65,7 +65,7 @@ pub struct Condition {
     pub site: Site,
     pub test: Test,
     /// False where the node only behaves differently when the test does not hold, as a
-    /// comparison or a clamped slice does; true where it fails.
+    /// comparison or a clamped slice does; true where it fails, or where a window gives nothing.
     pub required: bool,
     /// The node lies on a branch that may not be taken.
     pub on_branch: bool,

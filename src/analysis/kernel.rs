@@ -8,7 +8,7 @@ use std::cell::RefCell;
 
 use super::machine::Machine;
 use super::value::{MAX_FLOAT_ELEMENTS, MAX_INTEGER_ELEMENTS};
-use super::{Content, Dim, Shape, Test, Value};
+use super::{Content, Dim, EventKind, Shape, Test, Value};
 use crate::model::{Attr, DType, Node};
 
 pub type Kernel = fn(&Op) -> Outcome;
@@ -154,6 +154,16 @@ impl Op<'_, '_> {
             None => self.machine.record_condition(self.node.site(), test, true),
         }
         Ok(())
+    }
+
+    /// States when a window fits its image. Otherwise the output is empty, and whether the ops after it
+    /// take that depends on the build of TensorFlow, so the run neither fails nor counts as working.
+    pub fn expect_to_fit(&self, test: Test) {
+        match test.holds() {
+            Some(true) => {}
+            Some(false) => self.log(EventKind::Emptied),
+            None => self.machine.record_condition(self.node.site(), test, true),
+        }
     }
 
     /// Decides a test on which the node's result turns, as in a comparison or a clamp. When symbols

@@ -86,6 +86,8 @@ pub enum EventKind {
     ReadFile(Option<Rc<str>>),
     /// A `Placeholder` runs, which means that nothing feeds it.
     Unfed,
+    /// A convolution or a pooling gives nothing, since its window is larger than its input.
+    Emptied,
 }
 
 /// A node whose outputs the interpreter could not work out from inputs that it had followed.
@@ -124,6 +126,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// Where the run is certain to meet `EventKind::Emptied`.
+    pub fn emptied_at(&self) -> Option<&Place> {
+        let emptied = self.events.iter().filter(|event| matches!(event.kind, EventKind::Emptied));
+        emptied.map(|event| &event.place).find(|place| place.branch.is_none())
+    }
     /// A run that was not started, since the model has had all of its budget.
     pub(super) fn refused(outputs: usize) -> Self {
         Self { outputs: vec![Value::UNKNOWN; outputs], out_of_budget: true, ..Self::default() }

@@ -51,6 +51,13 @@ pub fn run<'m>(review: &mut Review<'_, 'm>, call: &Call<'_, 'm>) -> Checked<Opti
         let remark = Remark::note("the request fits the signature, but was not followed through the whole graph");
         review.remark(remark.detail("stopped by", what).help("send it to a server once to be sure"));
     }
+    if let Some(location) = run.emptied_at().map(|place| cx.locate(place)) {
+        let message = format!("the input is too small for the window of {}, which leaves nothing of it", location.node);
+        let mut remark =
+            Remark::new(Severity::Warning, message).detail("server", "fails further on, or answers from no data");
+        remark.finding.location = Some(location);
+        review.remark(remark.help("pad or resize the input; `smlint example` prints a request that is large enough"));
+    }
     if let Some(failure) = run.branch_failures.first() {
         let remark = Remark::note("the request fails if it takes a branch that smlint cannot decide");
         review.remark(failing_at(cx, remark, failure).help("try it on a server with data that takes that branch"));

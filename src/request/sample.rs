@@ -109,10 +109,11 @@ pub fn find(cx: &Context, signature: &Signature, batch: Option<i64>) -> Option<S
     let mut fallback = None;
     for sample in candidates.take(MAX_RUNS) {
         let run = cx.session().run_signature(signature, &sample.feeds(signature), Settings::default())?;
-        if run.failure.is_none() && run.branch_failures.is_empty() && keeps_rows(&run, &symbolic.run, sample.batch) {
+        let is_whole = run.failure.is_none() && run.emptied_at().is_none();
+        if is_whole && run.branch_failures.is_empty() && keeps_rows(&run, &symbolic.run, sample.batch) {
             return Some(sample);
         }
-        fallback = fallback.or(run.failure.is_none().then_some(sample));
+        fallback = fallback.or(is_whole.then_some(sample));
     }
     fallback
 }

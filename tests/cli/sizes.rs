@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::smlint;
+use crate::graph::{FLOAT, Graph, attr};
 
 #[track_caller]
 fn finding(fixture: &str, rule: &str) -> Value {
@@ -131,4 +132,15 @@ fn a_frozen_axis_is_a_warning_and_a_natural_limit_a_note() {
         let finding = finding(fixture, "frozen-axis");
         assert!(finding["message"].as_str().unwrap().ends_with(limit) && finding["severity"] == severity, "{finding}");
     }
+}
+
+/// TensorFlow refuses a length of 3 here, and gives an empty tensor for 4.
+#[test]
+fn a_size_that_a_window_empties_is_not_said_to_work() {
+    let window = attr("ksize", "list { i: [1, 5, 1, 1] }") + &attr("strides", "list { i: [1, 1, 1, 1] }");
+    let graph = Graph::new().input("x", "DT_FLOAT", &[-1, -1, 1, 1]).output("y", "DT_FLOAT", &[-1, -1, 1, 1]);
+    let model = graph.node("y", "MaxPool", &["x"], &(window + &attr("padding", "s: 'VALID'") + FLOAT)).export();
+    model.smlint(["check"]).run().exits(0).prints("needs x_1 to be at least 5");
+    model.smlint(["check", "--input", "x=[1,4,1,1]"]).run().exits(1).prints("too small for the window of y");
+    assert_eq!(model.smlint(["example"]).json()["instances"][0]["x"].as_array().unwrap().len(), 5);
 }

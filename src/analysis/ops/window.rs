@@ -99,6 +99,7 @@ impl<const N: usize> Window<N> {
         let overhang = reach - stride - padding[axis];
         let room = size - overhang;
         let places = if stride == Dim::ONE { room } else { room.floor_div(stride) };
+        op.expect_to_fit(Test::AtMost(overhang + stride, size));
         if overhang.at_most(0) == Some(true) {
             return Ok(places);
         }
@@ -110,6 +111,7 @@ impl<const N: usize> Window<N> {
                 room.ceil_div(stride)
             )
         })?;
+
         Ok(if stride == Dim::ONE { places } else { places.max(0) })
     }
 }

@@ -87,9 +87,12 @@ impl Sweep {
         self.probes.iter().filter(move |(_, probe)| probe.verdict == verdict).map(|(&size, _)| size)
     }
 
-    /// The probes in which no failure is certain.
+    /// The probes that come to an answer, as far as is known.
     pub fn running(&self) -> impl Iterator<Item = (i64, &Probe)> + Clone {
-        self.probes.iter().filter(|(_, probe)| probe.verdict != Verdict::Fails).map(|(&size, probe)| (size, probe))
+        self.probes
+            .iter()
+            .filter(|(_, probe)| !matches!(probe.verdict, Verdict::Fails | Verdict::Emptied))
+            .map(|(&size, probe)| (size, probe))
     }
 
     /// The size of each symbol when the swept one has `size`.
@@ -187,7 +190,11 @@ impl<'s, 'm> Sweeper<'s, 'm> {
         let is_stopped =
             run.events.iter().any(|event| matches!(event.kind, EventKind::ReadUnset(_) | EventKind::Unfed));
         let probe = Probe {
-            verdict: if run.failure.is_some() { Verdict::Fails } else { Verdict::Works },
+            verdict: match run.failure {
+                Some(_) => Verdict::Fails,
+                None if run.emptied_at().is_some() => Verdict::Emptied,
+                None => Verdict::Works,
+            },
             failure: run.failure,
             outputs: run.outputs.into_iter().map(|output| output.shape).collect(),
             is_proven: run.gaps.is_empty() && !run.out_of_budget && !is_stopped,

@@ -12,13 +12,15 @@ pub enum Verdict {
     Fails,
     /// It fails when the data takes a branch that other sizes pass.
     FailsOnBranch,
+    /// It is too small for a window, so that nothing is left of the input.
+    Emptied,
     /// It may fail for a reason that cannot be pinned on this axis.
     Unsure,
 }
 
 impl Verdict {
     pub fn is_fault(self) -> bool {
-        matches!(self, Self::WrongShape | Self::Fails | Self::FailsOnBranch)
+        matches!(self, Self::WrongShape | Self::Fails | Self::FailsOnBranch | Self::Emptied)
     }
 }
 
