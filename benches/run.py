@@ -4,6 +4,7 @@
     run.py MODELS [--smlint PATH]
 
 Run it with the Python that has tensorflow-cpu and tf-keras. Models that MODELS lacks are written there first.
+Install those with pip, which compiles their bytecode; without that, saved_model_cli is seconds slower.
 """
 
 import argparse
@@ -21,7 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 GENERATED = ["resnet50", "graph-20k", "graph-200k", "weights-2g", "frozen-512m"]
 SMALL = ROOT / "fixtures/batch/onnx-loop-unrolled-8"
 STORE_SIZE = 1000
-RUNS = 11
+ROUNDS = 3
+RUNS = 7
 
 
 @dataclass
@@ -35,8 +37,14 @@ class Cost:
         return f"{duration}, {self.megabytes:.0f} MB"
 
 
+def typical(costs: list[Cost]) -> Cost:
+    """The median of the times, and the greatest of the peaks."""
+    seconds, cores = statistics.median(cost.seconds for cost in costs), statistics.median(cost.cores for cost in costs)
+    return Cost(seconds, max(cost.megabytes for cost in costs), cores)
+
+
 def measure(*command: object, runs: int = RUNS) -> Cost:
-    """The median of the runs' times, and the greatest of their peaks. The start of GNU time itself is counted."""
+    """The start of GNU time itself is counted."""
     costs = []
     with tempfile.NamedTemporaryFile("r") as usage:
         for _ in range(runs):
@@ -48,12 +56,11 @@ def measure(*command: object, runs: int = RUNS) -> Cost:
                 sys.exit(f"{' '.join(timed[4:])} failed:\n{done.stderr}")
             kilobytes, user, system = map(float, Path(usage.name).read_text().split())
             costs.append(Cost(seconds, kilobytes / 1024, (user + system) / seconds))
-    seconds, cores = statistics.median(cost.seconds for cost in costs), statistics.median(cost.cores for cost in costs)
-    return Cost(seconds, max(cost.megabytes for cost in costs), cores)
+    return typical(costs)
 
 
 def saved_model_cli(model: Path) -> Cost:
-    return measure(Path(sys.executable).with_name("saved_model_cli"), "show", "--all", "--dir", model, runs=3)
+    return measure(Path(sys.executable).with_name("saved_model_cli"), "show", "--all", "--dir", model, runs=1)
 
 
 def compare(smlint: Path, model: Path) -> str:
@@ -61,8 +68,10 @@ def compare(smlint: Path, model: Path) -> str:
     rules = {finding["rule"] for finding in report["models"][0]["findings"]}
     if ("baked-batch" in rules) != (model == SMALL or model.name.startswith("graph-")):
         sys.exit(f"{model.name} has the wrong findings: {sorted(rules)}")
-    theirs = saved_model_cli(model)
-    ours = [measure(smlint, "check", model), measure(smlint, "show", "--all", model)]
+    # In turns, so that a slow spell of the machine falls on both tools.
+    commands = [("check", model), ("show", "--all", model)]
+    rounds = [[saved_model_cli(model), *(measure(smlint, *args) for args in commands)] for _ in range(ROUNDS)]
+    theirs, *ours = (typical(list(costs)) for costs in zip(*rounds, strict=True))
     cells = [model.name, theirs, *(f"{cost} | {theirs.seconds / cost.seconds:,.0f}" for cost in ours)]
     return f"| {' | '.join(map(str, cells))} |"
 

@@ -291,6 +291,11 @@ impl<'g> Node<'g> {
         self.stored_attr(name).or_else(|| self.op_type().def()?.attr(name)?.default_value())
     }
 
+    /// Nodes of one graph that agree in this have the same attributes. The reverse need not hold.
+    pub fn attrs_id(self) -> u32 {
+        self.data.attrs.start
+    }
+
     pub fn stored_attr(self, name: &str) -> Option<Attr<'g>> {
         attr::find(&self.graph.bytes[self.data.attrs.range()], 5, name)
     }

@@ -11,6 +11,10 @@ use super::graph::{NodeData, OpSource, Span, hash_name, split_output};
 use super::{Defect, Edge, Graph, GraphId, NodeId, OpDef, OpType, Port};
 use crate::format::wire::{self, Field, WireError};
 
+/// In a larger graph, nodes with equal attributes share the first copy, which stays in the cache and tells them alike.
+const CACHED_BYTES: usize = 64 << 10;
+const MAX_SHARED_ATTR_BYTES: usize = 512;
+
 /// What is to be lowered, and how to find the definitions of its ops.
 pub(super) struct Source<'a> {
     pub id: GraphId,
@@ -68,6 +72,7 @@ fn span_of(part: &[u8], whole: &[u8]) -> Span {
 fn read_nodes(graph: &mut Graph, bytes: &[u8], define_op: &dyn Fn(&[u8]) -> OpSource) -> Result<Vec<Span>, WireError> {
     let node_field = if graph.id == GraphId::TOP { 1 } else { 3 };
     let mut op_indexes = FxHashMap::<&[u8], u32>::default();
+    let mut first_copies = FxHashMap::<&[u8], Span>::default();
     let mut input_names = Vec::new();
     let mut rest = bytes;
     while !rest.is_empty() {
@@ -75,7 +80,7 @@ fn read_nodes(graph: &mut Graph, bytes: &[u8], define_op: &dyn Fn(&[u8]) -> OpSo
             (number, Field::Bytes(message)) if number == node_field => message,
             _ => continue,
         };
-        let (mut name, mut device, mut attrs) = Default::default();
+        let (mut name, mut device, mut attrs) = (Span::default(), Span::default(), Span::default());
         let mut op: &[u8] = &[];
         let first_input = input_names.len() as u32;
         while !message.is_empty() {
@@ -85,9 +90,15 @@ fn read_nodes(graph: &mut Graph, bytes: &[u8], define_op: &dyn Fn(&[u8]) -> OpSo
                 (2, Field::Bytes(text)) => op = text,
                 (3, Field::Bytes(text)) => input_names.push(span_of(text, bytes)),
                 (4, Field::Bytes(text)) => device = span_of(text, bytes),
-                (5, _) if matches!(attrs, Span { end: 0, .. }) => attrs = span_of(remainder, bytes),
+                (5, _) => {
+                    let field = span_of(&remainder[..remainder.len() - message.len()], bytes);
+                    attrs = Span { start: if attrs.end == 0 { field.start } else { attrs.start }, end: field.end };
+                }
                 _ => {}
             }
+        }
+        if bytes.len() > CACHED_BYTES && attrs.range().len() <= MAX_SHARED_ATTR_BYTES {
+            attrs = *first_copies.entry(&bytes[attrs.range()]).or_insert(attrs);
         }
         let op = *op_indexes.entry(op).or_insert_with(|| {
             let name = String::from_utf8_lossy(op).into();

@@ -9,6 +9,7 @@ const MAX_EVENTS: usize = 1_000_000;
 
 impl Machine<'_, '_> {
     fn log(&self, site: Site, kind: EventKind) {
+        self.count_remark();
         let events = &mut self.run.borrow_mut().events;
         if events.len() < MAX_EVENTS {
             events.push(Event { place: self.place(site), kind });

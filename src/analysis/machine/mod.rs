@@ -4,6 +4,7 @@ mod calls;
 mod dataflow;
 mod effects;
 mod loops;
+mod repeats;
 
 use std::cell::{Cell, RefCell};
 
@@ -59,6 +60,8 @@ pub(super) struct Machine<'s, 'm> {
     branch: Cell<Option<Branch>>,
     depth: Cell<usize>,
     steps: Cell<u64>,
+    /// Counts the conditions, events, gaps and failures met, whether or not they were kept.
+    remarks: Cell<u64>,
     memo: RefCell<calls::Memo>,
     seen_conditions: RefCell<FxHashSet<Condition>>,
     seen_gaps: RefCell<FxHashSet<Site>>,
@@ -96,6 +99,7 @@ impl<'s, 'm> Machine<'s, 'm> {
             branch: Cell::new(None),
             depth: Cell::new(0),
             steps: Cell::new(0),
+            remarks: Cell::new(0),
             memo: RefCell::default(),
             seen_conditions: RefCell::default(),
             seen_gaps: RefCell::default(),
@@ -141,9 +145,13 @@ impl<'s, 'm> Machine<'s, 'm> {
         if activation.liveness.is_some() {
             self.run_dataflow(&mut activation, 0..plan.steps.len())?;
         } else {
+            let mut latest = vec![None; plan.class_count as usize];
             for step in &plan.steps {
                 self.gather(&mut activation, step);
-                self.execute(&mut activation, step)?;
+                match step.class {
+                    Some(class) => self.execute_or_repeat(&mut activation, step, &mut latest[class as usize])?,
+                    None => self.execute(&mut activation, step)?,
+                }
             }
         }
         let results = plan.results.iter().map(|&operand| self.operand(plan, &activation.slots, operand));
@@ -201,6 +209,7 @@ impl<'s, 'm> Machine<'s, 'm> {
         };
         match outcome {
             Err(Abort::Failed(failure)) if self.settings.keep_going && self.branch.get().is_none() => {
+                self.count_remark();
                 self.run.borrow_mut().failure.get_or_insert(*failure);
                 slots.fill(opaque(Shape::UNKNOWN));
                 self.record(node.site(), inputs, slots);
@@ -245,6 +254,7 @@ impl<'s, 'm> Machine<'s, 'm> {
 
     /// Fills the outputs from `first` on with what the exporter claims of them, or with nothing.
     fn give_up(&self, node: Node, reason: GapReason, inputs: &[Value], slots: &mut [Value], first: usize) {
+        self.count_remark();
         let inherited = inputs.iter().fold(Marks::NONE, |marks, input| marks.with(input.marks));
         if reason != GapReason::Undetermined || !inherited.has(Marks::OPAQUE) {
             self.record_gap(node.site(), reason);
@@ -269,6 +279,7 @@ impl<'s, 'm> Machine<'s, 'm> {
     }
 
     pub fn record_condition(&self, site: Site, test: Test, required: bool) {
+        self.count_remark();
         let (a, b) = test.sides();
         let condition = Condition { site, test, required, on_branch: self.branch.get().is_some() };
         let mut seen = self.seen_conditions.borrow_mut();

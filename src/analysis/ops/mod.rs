@@ -57,6 +57,12 @@ pub fn kernel(op: &str) -> Option<Kernel> {
     FAMILIES.iter().find_map(|family| family(op))
 }
 
+/// Whether the op's kernel looks at nothing but its attributes and inputs. `Minimum` looks at the node before it.
+pub fn is_pure(op: &str) -> bool {
+    op != "Minimum"
+        && [array::kernel, math::kernel, linalg::kernel, nn::kernel].iter().any(|family| family(op).is_some())
+}
+
 /// What nearly every kernel needs.
 mod prelude {
     pub use crate::analysis::kernel::{Kernel, Op, OrUnknown, Outcome, Stop, fail};

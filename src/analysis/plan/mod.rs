@@ -3,8 +3,10 @@
 //! TensorFlow inlines calls and prunes what no output needs, so a node that feeds only an unused
 //! result of a function never runs, and must not be blamed.
 
+mod classes;
 mod demand;
 mod order;
+mod slots;
 
 use std::rc::Rc;
 
@@ -80,6 +82,8 @@ pub struct Step {
     pub action: Action,
     pub operands: std::ops::Range<u32>,
     pub slots: std::ops::Range<u32>,
+    /// Steps of one class give equal outputs for equal inputs.
+    pub class: Option<u32>,
 }
 
 pub struct Plan<'m> {
@@ -90,6 +94,7 @@ pub struct Plan<'m> {
     pub results: Vec<Operand>,
     /// The arguments or feeds take the first slots.
     pub slot_count: usize,
+    pub class_count: u32,
     pub used_arguments: Vec<bool>,
     /// For each node that calls functions, the results that are wanted of them.
     pub wanted: FxHashMap<NodeId, Vec<bool>>,
@@ -178,6 +183,7 @@ impl<'m> Planner<'m> {
             constants: Vec::new(),
             results: Vec::new(),
             slot_count: argument_count,
+            class_count: 0,
             used_arguments: vec![false; argument_count],
             wanted: FxHashMap::default(),
             step_of: Vec::new(),
@@ -217,7 +223,13 @@ impl<'m> Planner<'m> {
             let node = match item {
                 Item::Node(node) => graph.node(node),
                 Item::Loop { merge, length } => {
-                    plan.steps.push(Step { node: merge, action: Action::Loop { length }, operands: 0..0, slots: 0..0 });
+                    plan.steps.push(Step {
+                        node: merge,
+                        action: Action::Loop { length },
+                        operands: 0..0,
+                        slots: 0..0,
+                        class: None,
+                    });
                     continue;
                 }
             };
@@ -239,7 +251,7 @@ impl<'m> Planner<'m> {
             let slots = plan.slot_count as u32..(plan.slot_count + outputs) as u32;
             plan.slot_count += outputs;
             step_of[node.id as usize] = plan.steps.len() as u32;
-            plan.steps.push(Step { node: node.id, action, operands: 0..0, slots });
+            plan.steps.push(Step { node: node.id, action, operands: 0..0, slots, class: None });
         }
 
         let slots: Vec<_> = plan.steps.iter().map(|step| step.slots.clone()).collect();
@@ -282,6 +294,9 @@ impl<'m> Planner<'m> {
         plan.wanted = demand.wanted;
         if has_switch || view.has_loops {
             plan.step_of = step_of;
+        } else {
+            slots::reuse(plan);
+            classes::assign(plan);
         }
     }
 

@@ -18,7 +18,7 @@ Examples:
   smlint check ./export                            One export
   smlint check models/ --deep                      Every export below a folder, weights included
   smlint check model.tar.gz --target 2.8           For the server that will load it
-    smlint check ./export --request body.json        Will the server answer this request?
+  smlint check ./export --request body.json        Will the server answer this request?
   smlint check ./export --input 'ids=int32[512]'   The same, without a file
   smlint check --format sarif -o smlint.sarif      For code scanning
   smlint check --write-baseline baseline.json      Accept today's findings; then pass --baseline

@@ -40,7 +40,8 @@ pub fn run(args: &Args) -> Result<Status> {
     };
     let exports = find_exports(&paths, &config, &mut report.unchecked)?;
     options.show_progress = exports.len() == 1 && std::io::stderr().is_terminal();
-    let results = parallel::map(&exports, |export| check_export(export, &options, args.report.format))?;
+    let results =
+        parallel::map(&exports, |export| check_export(export, &options, args.report.format, exports.len() == 1))?;
     for (export, result) in exports.iter().zip(results) {
         match result {
             Ok(model) => report.models.push(model),
@@ -84,7 +85,7 @@ fn find_exports(paths: &[PathBuf], config: &Config, unchecked: &mut Vec<Unchecke
     Ok(exports)
 }
 
-fn check_export(export: &Export, options: &Options, format: Format) -> Result<ModelReport> {
+fn check_export(export: &Export, options: &Options, format: Format, is_last: bool) -> Result<ModelReport> {
     let model = match Model::load(export) {
         Ok(model) => model,
         Err(unreadable) => {
@@ -104,6 +105,10 @@ fn check_export(export: &Export, options: &Options, format: Format) -> Result<Mo
     if format == Format::Html {
         let views = context.signatures().map(|signature| SignatureView::new(&context, signature));
         report.signatures = views.map(|view| SignatureRows::new(&view)).collect();
+    }
+    if is_last {
+        // The process is about to end, and freeing a large trace takes a twentieth of the run.
+        std::mem::forget(context);
     }
     Ok(report)
 }
