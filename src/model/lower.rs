@@ -14,6 +14,7 @@ use crate::format::wire::{self, Field, WireError};
 /// In a larger graph, nodes with equal attributes share the first copy, which stays in the cache and tells them alike.
 const CACHED_BYTES: usize = 64 << 10;
 const MAX_SHARED_ATTR_BYTES: usize = 512;
+const NEARBY_NODES: NodeId = 6;
 
 /// What is to be lowered, and how to find the definitions of its ops.
 pub(super) struct Source<'a> {
@@ -143,7 +144,7 @@ impl Resolver<'_> {
                 let problem = match name.strip_prefix(b"^") {
                     Some(control) => self.add_control(graph, control).err(),
                     None => {
-                        let edge = self.edge(graph, name);
+                        let edge = self.edge(graph, name, node);
                         graph.edges.push(*edge.as_ref().unwrap_or(&Edge::Unresolved));
                         edge.err()
                     }
@@ -175,7 +176,7 @@ impl Resolver<'_> {
         let pair = |entry| (wire::text(entry, 1), wire::text(entry, 2));
         let returned: FxHashMap<_, _> = wire::payloads(bytes, 4).map(pair).collect();
         for output in &graph.signature.clone().outputs {
-            let edge = returned.get(output.name.as_str()).and_then(|name| self.edge(graph, name.as_bytes()).ok());
+            let edge = returned.get(output.name.as_str()).and_then(|name| self.edge(graph, name.as_bytes(), 0).ok());
             if edge.is_none() {
                 graph.defects.push(Defect::UnknownResult { result: output.name.clone() });
             }
@@ -186,10 +187,15 @@ impl Resolver<'_> {
         graph.control_results.sort_unstable();
     }
 
-    fn edge(&self, graph: &Graph, name: &[u8]) -> Result<Edge, Unresolved> {
+    fn edge(&self, graph: &Graph, name: &[u8], consumer: NodeId) -> Result<Edge, Unresolved> {
+        // Most inputs come from the few nodes just before, which are in the cache while the index is not.
+        let find = |name: &[u8]| {
+            let is_named = |&id: &NodeId| &graph.bytes[graph.nodes[id as usize].name.range()] == name;
+            (consumer.saturating_sub(NEARBY_NODES)..consumer).rfind(is_named).or_else(|| graph.find_id(name))
+        };
         let (head, index) = split_output(name);
         if graph.id == GraphId::TOP {
-            let node = graph.node(graph.find_id(head).ok_or(Unresolved::Node)?);
+            let node = graph.node(find(head).ok_or(Unresolved::Node)?);
             let is_plain =
                 || node.op_type().def().and_then(|def| def.outputs.first()).is_some_and(|arg| !arg.is_list());
             let exists = (index == 0 && is_plain()) || node.output_count().is_none_or(|count| (index as usize) < count);
@@ -199,7 +205,7 @@ impl Resolver<'_> {
         let Some(colon) = head.iter().rposition(|&byte| byte == b':') else {
             return self.arguments.get(head).map(|&index| Edge::Argument(index)).ok_or(Unresolved::Node);
         };
-        let node = graph.node(graph.find_id(&head[..colon]).ok_or(Unresolved::Node)?);
+        let node = graph.node(find(&head[..colon]).ok_or(Unresolved::Node)?);
         let port = |output| Ok(Edge::Port(Port { node: node.id, output }));
         // Which output is meant cannot be told, but every output of such an op is unknown anyway.
         let Some(def) = node.op_type().def() else { return port(index) };
