@@ -144,3 +144,18 @@ fn a_size_that_a_window_empties_is_not_said_to_work() {
     model.smlint(["check", "--input", "x=[1,4,1,1]"]).run().exits(1).prints("too small for the window of y");
     assert_eq!(model.smlint(["example"]).json()["instances"][0]["x"].as_array().unwrap().len(), 5);
 }
+
+#[test]
+fn an_axis_that_must_have_two_sizes_at_once_is_noted() {
+    let joined_with = |widths: [i64; 2]| {
+        let graph = Graph::new().input("x", "DT_FLOAT", &[-1, -1]).constant("axis", "DT_INT32", &[], "");
+        let graph = ["a", "b"].into_iter().zip(widths).fold(graph, |graph, (name, width)| {
+            let row = format!("row_{name}");
+            let graph = graph.constant(&row, "DT_FLOAT", &[1, width], "").output(name, "DT_FLOAT", &[-1, -1]);
+            graph.node(name, "ConcatV2", &["x", &row, "axis"], &(attr("N", "i: 2") + FLOAT))
+        });
+        graph.export().smlint(["check", "--select=invalid-graph"]).verdicts()
+    };
+    assert_eq!(joined_with([3, 5]), ["note[invalid-graph]"]);
+    assert_eq!(joined_with([5, 5]), [""; 0]);
+}

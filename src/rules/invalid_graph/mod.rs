@@ -58,18 +58,21 @@ fn check(cx: &Context, findings: &mut Vec<Finding>) {
     findings.extend(sighting::merge_signatures(found));
 }
 
-/// Only some sizes were tried, so this is no proof. But the rules about sizes have then nothing to go on.
+/// Only some sizes were tried, so this is no proof. But silence would pass for a size that runs.
 fn no_size_found(cx: &Context, signature: &Signature, sweep: &Sweep) -> Option<Finding> {
-    let failure =
-        sweep.probes.values().find_map(|probe| probe.failure.as_ref()).filter(|_| sweep.reference.is_none())?;
-    if checkpoint_mismatch::applies(cx) || sample::find(cx, signature, None).is_some() {
+    let axes = cx.session().axes(signature);
+    // A sweep leaves the other axes symbolic when the sizes that it chose for them fail.
+    let is_unsettled = sweep.reference.is_none() || (sweep.others.is_empty() && axes.symbols().len() > 1);
+    if !is_unsettled || checkpoint_mismatch::applies(cx) || sample::find(cx, signature, None).is_some() {
         return None;
     }
+    let feeds = axes.inputs_with(|_| Dim::Known(2));
+    let failure = cx.session().run_signature(signature, &feeds, Settings::default())?.failure?;
     let location = cx.locate(&failure.place);
-    let finding = Finding::new(&RULE, "every input size that smlint tried fails, so batch sizes were not checked")
+    let finding = Finding::new(&RULE, "every input size that smlint tried fails")
         .severity(Severity::Note)
         .subject("no size found")
-        .detail("first", format!("at {}: \"{}\"", location.node, failure.message));
+        .detail("size 2", format!("at {}: \"{}\"", location.node, failure.message));
     Some(finding.at(location).help("try the sizes that you serve, with `smlint check --input NAME=[DIMS]`"))
 }
 
