@@ -194,6 +194,8 @@ impl<'m> Machine<'_, 'm> {
         let outer_guard = entering_guards.max_by_key(|&guard| liveness.guard(guard).depth).unwrap_or(0);
         let mut rounds = Rounds::new(self);
         loop {
+            // A body of nothing but `Merge`s takes no step of its own.
+            self.spend(1 + body.len() as u64 / 16)?;
             for (variable, value) in variables.iter().zip(&carried) {
                 activation.liveness().steps[variable.merge] = (!value.is_dead()).then_some(outer_guard);
                 if let Some(slot) = activation.slots_of(&plan.steps[variable.merge]).first_mut() {
