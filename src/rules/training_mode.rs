@@ -12,7 +12,8 @@ Gaussian noise layers, and batch normalisation that uses the statistics of the b
 
 It leaves alone dropout with a rate of 0, a branch that is not taken, a rate or a flag that is an input of the signature,
 and signatures that are there to train. It is a note when the rate is held in a variable, since smlint does not read
-weights, and when the meta graph is not tagged `serve`. It cannot see into the StableHLO of a JAX export.
+weights, and when the meta graph is not tagged `serve`. It cannot see into the StableHLO of a JAX export. Gaussian noise and unfused batch normalisation are told from a model's own
+sampling and statistics by the names that TensorFlow and Keras give those nodes, so renamed ones are missed.
 
 Nothing fails. With dropout, equal requests get different answers. With batch statistics, the answer for one row depends
 on the other rows of its batch, and a batch of one is normalised to a constant.
